@@ -126,10 +126,11 @@ def first_call(workload: Workload, library: str) -> float:
 def tracing(rounds: int, with_peers: bool) -> Iterator[Finding]:
     for name, workload in WORKLOADS.items():
         if "JAX" in workload.peers:
-            ours = in_fresh_process(first_call, workload, OURS)
+            libraries = (OURS, "JAX") if with_peers else (OURS,)
+            measures = (partial(in_fresh_process, first_call, workload, each) for each in libraries)
+            ours, *peers = alternating(rounds, *measures)
             limit, holds = "JAX's compile", None
-            if with_peers:
-                jax = in_fresh_process(first_call, workload, "JAX")
+            for jax in peers:
                 limit, holds = f"{limit}, {duration(jax)}", ours <= jax
             yield Finding(f"Tracing {name}", duration(ours), limit, holds)
 

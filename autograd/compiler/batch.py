@@ -94,7 +94,7 @@ class Batch:
         return mean if out is None else out
 
     def _run_steps(self, task: int, arrays: Arrays, seed: int, out: Any) -> float:
-        first_stage = self.machine.plan.shared.instructions
+        first_stage = len(self.machine.plan.shared.instructions)
         self.by_weights.run((LOAD, 0, 0, 0))
         if first_stage and math.isnan(self.alone.run((SETUP, 0, 0, 0))):
             raise self.Failure(0, True)

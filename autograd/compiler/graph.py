@@ -1,14 +1,21 @@
-"""The compiler's first form: one example's computation as a flat list of scalar nodes."""
+"""The compiler's first form: one example's computation as a flat list of scalar nodes.
+
+The list is kept in arrays, so that a pass handles all the nodes of a kind at once. A Python object
+for each node would take several times as long as the traced function does.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any
 
-from ..ops import OPS, Op
+import numpy as np
+
+from .. import functions
+from ..ops import DOT, MAX, OPS, SUM, Op
 from ..storage import Storage
-
-# An op, the positions of its inputs in the list, and a detail that depends on the op.
-Node: TypeAlias = tuple[Op, tuple[int, ...], Any]
+from ..value import Value
+from .lists import Array, Lists
 
 
 def _no_rule(*arguments: Any) -> Any:
@@ -26,10 +33,10 @@ def _elementwise(
 
 
 INPUT = _marker("input")  # detail: which of the example's numbers
-CONSTANT = _marker("constant")  # detail: float.hex(), as == cannot tell 0.0 from -0.0
+CONSTANT = _marker("constant")  # detail: the float's bits, as == cannot tell 0.0 from -0.0
 UNIFORM = _marker("uniform")  # detail: which of the example's random draws
 WEIGHT = _marker("weight")  # detail: a cell, counted through all of the graph's storages
-WEIGHTS = _marker("weights")  # detail: a range of cells, used as a vector
+WEIGHTS = _marker("weights")  # detail: which of the graph's ranges of cells, used as a vector
 VECTOR = _marker("vector")  # its inputs in a row. A dot's inputs are two vectors and a bias.
 PICK = _marker("take")  # inputs: a vector and an index
 
@@ -49,59 +56,101 @@ ADD_PRODUCTS = _elementwise(
 
 ELEMENTWISE = [op for op in OPS.values() if op.arity]
 ELEMENTWISE += [COPY, DETACH, TAP, MULTIPLY_ADD, MULTIPLY_SUBTRACT, ADD_PRODUCTS]
+# The ops that the compiler knows. It expands any other into these.
+NATIVE = [*ELEMENTWISE, SUM, MAX, DOT, PICK, VECTOR, INPUT, CONSTANT, UNIFORM, WEIGHT, WEIGHTS]
+CODES = {op: code for code, op in enumerate(NATIVE)}
 
 
-@dataclass
-class Nodes:
-    """A list of nodes, kept as three columns.
-
-    Python's cycle collector would visit a tuple for each node again and again, which took longer
-    than all the passes together. Tuples of plain integers it leaves alone.
-    """
-
-    ops: list[Op] = field(default_factory=list)
-    inputs: list[tuple[int, ...]] = field(default_factory=list)
-    details: list[Any] = field(default_factory=list)
-
-    def add(self, op: Op, inputs: tuple[int, ...], detail: Any = None) -> int:
-        """Append a node, and return its position."""
-        self.ops.append(op)
-        self.inputs.append(inputs)
-        self.details.append(detail)
-        return len(self.ops) - 1
-
-    def __len__(self) -> int:
-        return len(self.ops)
-
-    def __getitem__(self, position: int) -> Node:
-        return self.ops[position], self.inputs[position], self.details[position]
-
-    def __iter__(self) -> Iterator[Node]:
-        return zip(self.ops, self.inputs, self.details, strict=True)
+@cache
+def open_operands(op: Op) -> tuple[int, ...]:
+    """The positions of an elementwise op's inputs whose derivative is not simply 0."""
+    slopes = op.derivative(functions, *[Value(1.0) for _ in range((op.arity or 0) + 1)])
+    return tuple(i for i, slope in enumerate(slopes) if isinstance(slope, Value) or slope)
 
 
-@dataclass(frozen=True)
+def bits(numbers: Any) -> Array:
+    """The details of constants that hold these numbers."""
+    return np.asarray(numbers, np.float64).view(np.int64)
+
+
+@dataclass(frozen=True, eq=False)
 class Graph:
-    """Each node comes after its inputs. `outputs` are the results, flattened from `shape`."""
+    """Node i applies `ops[codes[i]]` to the earlier nodes in list i of `inputs`."""
 
-    nodes: Nodes
-    outputs: list[int]
+    codes: Array
+    inputs: Lists
+    details: Array
+    outputs: Array  # the results, flattened from `shape`
     shape: tuple[int, ...]
     input_count: int
+    ops: list[Op]  # NATIVE, then any others
     storages: list[Storage]
+    ranges: Array  # a row for each: its first cell, step and length
 
-    def rewritten(self, nodes: Nodes, moved: Sequence[int]) -> "Graph":
-        """This graph with other nodes; `moved` gives the new position of each old node."""
-        return replace(self, nodes=nodes, outputs=[moved[output] for output in self.outputs])
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def are(self, *ops: Op) -> Array:
+        """Whether each node has one of these ops."""
+        return self.by_op(dict.fromkeys(ops, True), False)
+
+    def find(self, op: Op) -> Array:
+        """The positions of the nodes that have this op."""
+        return (self.codes == CODES[op]).nonzero()[0]  # type: ignore[no-any-return]
+
+    def by_op(self, entries: dict[Op, Any], otherwise: Any) -> Array:
+        """For each node, its op's entry."""
+        table = np.full(len(self.ops), otherwise)
+        for op, entry in entries.items():
+            table[CODES[op]] = entry
+        return table[self.codes]
+
+    @property
+    def elementwise(self) -> Array:
+        return self.codes < len(ELEMENTWISE)
+
+    @property
+    def numbers(self) -> Array:
+        """Each constant's number, and nan for the other nodes."""
+        return np.where(self.are(CONSTANT), self.details.view(np.float64), np.nan)
+
+    @cached_property
+    def uses(self) -> Array:
+        """How often each node is an input or an output."""
+        return np.bincount(np.append(self.inputs.items, self.outputs), minlength=len(self))
+
+    @property
+    def draw_count(self) -> int:
+        return int(self.details[self.find(UNIFORM)].max(initial=-1)) + 1
+
+    def cells(self, weights: int) -> range:
+        first, step, length = self.ranges[self.details[weights]].tolist()
+        return range(first, first + step * length, step)
+
+    def reordered(self, order: Array) -> "Graph":
+        """Only these nodes, in this order."""
+        moved, inputs = np.empty(len(self), np.int64), self.inputs[order]
+        moved[order] = np.arange(len(order))
+        return replace(
+            self,
+            codes=self.codes[order],
+            inputs=inputs.holding(moved[inputs.items]),
+            details=self.details[order],
+            outputs=moved[self.outputs],
+        )
+
+    def __iter__(self) -> Iterator[tuple[Op, list[int], Any]]:
+        """Each node's op, inputs and detail. That of a constant is a float, of weights a range."""
+        columns = self.codes.tolist(), self.inputs, self.details.tolist(), self.numbers.tolist()
+        for position, (code, inputs, detail, number) in enumerate(zip(*columns, strict=True)):
+            op = self.ops[code]
+            if op is WEIGHTS:
+                detail = self.cells(position)
+            yield op, inputs, number if op is CONSTANT else detail
 
     def __str__(self) -> str:
         lines = []
-        for position, (op, inputs, detail) in enumerate(self.nodes):
-            shown = float.fromhex(detail) if op is CONSTANT else detail
+        for position, (op, inputs, detail) in enumerate(self):
             operands = " ".join(f"%{source}" for source in inputs)
-            lines.append(f"%{position} = {op} {operands or shown}")
+            lines.append(f"%{position} = {op} {operands or detail}")
         return "\n".join([*lines, "return " + " ".join(f"%{output}" for output in self.outputs)])
-
-
-def constant(number: float) -> Node:
-    return CONSTANT, (), float(number).hex()

@@ -13,7 +13,7 @@ from .native import runner
 from .native.emit import VECTOR_BYTES, blas_address
 from .native.job import JOB
 from .native.threads import THREADS
-from .plan import PADDING, Matmul, Plan, Reduce, Tables, Take, padded
+from .plan import DOT, MATMUL, PADDING, SUM, TAKE, TAKE_SHARED, Plan, padded
 
 MOST_LANES = 128
 CACHE_BYTES = 1_500_000  # for a tile's rows and their gradients: about a core's own cache
@@ -40,13 +40,14 @@ class Machine:
         self.lock = threading.Lock()
         self.vector = VECTOR_BYTES // dtype.itemsize
 
-        instructions = plan.shared.instructions + plan.each.instructions
-        items = max(
-            (len(each.offsets) for each in instructions if isinstance(each, Take)), default=0
-        )
+        code = np.concatenate([plan.shared.instructions, plan.each.instructions])
+        takes = code[(code["code"] == TAKE) | (code["code"] == TAKE_SHARED)]
+        items = int(takes["b_step"].max(initial=0))
         if items > 2 ** (np.finfo(dtype).nmant + 1):
             raise ValueError(f"{dtype} cannot tell {items:,} indices apart; use float64 weights")
-        matmuls = [each for each in instructions if isinstance(each, Matmul)]
+        matmuls = set(
+            code[code["code"] == MATMUL][["count", "c_step", "b_step", "a_step"]].tolist()
+        )
         self._tile = self._choose_tile(matmuls)
         self.cycles = self._estimate_cycles()
         width = max(plan.input_rows, len(plan.outputs))
@@ -54,21 +55,21 @@ class Machine:
         self.chunk = max(THREADS, chunk // self._tile) * self._tile
         self._scratch_size = SCRATCH_BYTES // dtype.itemsize
         longest = self._tile
-        for each in matmuls:
-            rows, step = max(len(each.vectors), self._tile), padded(len(each.vectors[0])) + PADDING
+        for count, height, length, _ in matmuls:
+            rows, step = max(count, self._tile), padded(length) + PADDING
             self._scratch_size = max(self._scratch_size, rows * step)
-            longest = max(longest, rows, len(each.biases))
+            longest = max(longest, rows, height)
 
         self.shared_size = padded(plan.shared.size) + 2 * PADDING
-        tables, shared = Tables(), aligned_zeros(self.shared_size, dtype)
+        shared = aligned_zeros(self.shared_size, dtype)
         with np.errstate(over="ignore"):
-            shared[list(plan.constants)] = list(plan.constants.values())
+            shared.put(*plan.constants)
         cells = [
             (s.data.ctypes.data, s.grad.ctypes.data, s.data.size, s.data.itemsize) for s in storages
         ]
         self._memory = {
-            "code": plan.encode(tables),
-            "tables": np.array(tables.entries, np.int32),
+            "code": code,
+            "tables": plan.tables,
             "outputs": np.array(plan.outputs, np.int32),
             "counting": np.arange(max(longest, self._scratch_size // PADDING), dtype=np.int32),
             "storages": np.array(cells, np.int64),
@@ -81,22 +82,20 @@ class Machine:
         self.totals = self._memory["totals"].reshape(THREADS, -1)
         self.results = self._memory["results"]
 
-    def _choose_tile(self, matmuls: list[Matmul]) -> int:
+    def _choose_tile(self, matmuls: set[tuple[int, ...]]) -> int:
         """Lanes in a tile. A large matrix is read once for each tile, so it asks for more."""
-        largest = max((len(each.biases) * each.stride for each in matmuls), default=0)
+        largest = max((height * stride for _, height, _, stride in matmuls), default=0)
         room = max(CACHE_BYTES // self.dtype.itemsize, 4 * largest)
         pairs = min(room // (2 * self.plan.each.size), MOST_LANES) // (2 * self.vector)
         return pairs * 2 * self.vector or self.vector
 
     def _estimate_cycles(self) -> float:
         """A rough count of processor cycles for one example's forward pass."""
-        cycles = 4.0 * self.plan.each.size
-        for each in self.plan.each.instructions:
-            if isinstance(each, Matmul):
-                cycles += len(each.vectors) * len(each.vectors[0]) * len(each.biases) / 2
-            elif isinstance(each, Reduce):
-                cycles += len(each.operands) * len(each.operands[0])
-        return cycles / self.vector
+        steps = self.plan.each.instructions
+        code, count = steps["code"], steps["count"].astype(float)
+        products = (count * steps["b_step"] * steps["c_step"])[code == MATMUL].sum()
+        terms = (count * steps["a_step"])[(code >= SUM) & (code <= DOT)].sum()
+        return float(4 * self.plan.each.size + products / 2 + terms) / self.vector
 
     def _new_job(self) -> Job:
         plan = self.plan

@@ -1,21 +1,28 @@
-"""The compiler's second form: instructions over numbered rows, and their encoding as integers.
+"""The compiler's second form: instructions over numbered rows, as the interpreter reads them.
 
 A Plan has two stages. The first runs once for each call, on what no example affects; its rows
 are single numbers, printed as s[i], and begin with the weights. The second runs for each tile
 of examples; its rows, r[i], have one lane for each example, and begin with the inputs.
+
+An instruction writes `count` rows from `out` on. Its code says what its operands mean:
+
+an elementwise op  a, b, c, d: each input's first row, and the step from one row to the next
+SPREAD             a: the same for numbers of the first stage, which it copies to every lane
+SUM, MAX, DOT      a: a table with `a_step` rows for each result; a dot's are in its inputs' order
+TAKE, TAKE_SHARED  result j is row `bases[j] + offsets[i]`, for the number i in row c.
+                   a: the table of bases; b: the table of `b_step` offsets
+MATMUL             a: a matrix of the first stage and its stride; b: a table of `count` vectors of
+                   `b_step` rows, each padded; c: a table of `c_step` biases, one for each row of
+                   the matrix. It writes that many rows for each vector.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import chain
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .. import ops
-from ..ops import Op
 from .graph import ELEMENTWISE, Graph
+from .lists import Array
 
 # An instruction's `flags` say which operands need a gradient: these bits for the first operand,
 # shifted by one more for each further operand.
@@ -24,206 +31,74 @@ TO_WEIGHTS, TO_INPUTS = 1, 1 << MOST_OPERANDS
 # The most lanes in a SIMD vector. Tables are padded to it, so that kernels need no remainders.
 PADDING = 16
 
-CODES = {op: code for code, op in enumerate(ELEMENTWISE)}
-SUM, MAX, DOT, SPREAD, TAKE_SHARED, TAKE, MATMUL = range(len(CODES), len(CODES) + 7)
-CODES |= {ops.SUM: SUM, ops.MAX: MAX, ops.DOT: DOT}
+# Up to DOT, an instruction's code is its op's code in a Graph.
+SUM, MAX, DOT, SPREAD, TAKE_SHARED, TAKE, MATMUL = range(len(ELEMENTWISE), len(ELEMENTWISE) + 7)
 
 FIELDS = (
     "code", "flags", "count", "out",
     "a", "a_step", "b", "b_step", "c", "c_step", "d", "d_step",
     "stretch",
 )  # fmt: skip
-_UNUSED = (0, 1) * (len(FIELDS) // 2)  # an operand that an instruction lacks has the step 1
+INSTRUCTION = np.dtype([(name, np.int32) for name in FIELDS])
+_BLANK = np.array([name.endswith("_step") for name in FIELDS], np.int32)
 
 
 def padded(count: int) -> int:
     return -(-count // PADDING) * PADDING
 
 
-class Tables:
-    """Lists of row numbers, laid end to end. Equal lists are kept once."""
-
-    def __init__(self) -> None:
-        self.entries: list[int] = []
-        self._starts: dict[tuple[int, ...], int] = {}
-
-    def add(self, rows: Sequence[int]) -> int:
-        start = self._starts.setdefault(tuple(rows), len(self.entries))
-        if start == len(self.entries):
-            self.entries += rows
-        return start
-
-
-def _span(space: str, start: int, step: int, count: int) -> str:
-    if count == 1 or step == 0:
-        return f"{space}[{start}]"
-    return f"{space}[{start}:{start + step * count}{'' if step == 1 else f':{step}'}]"
-
-
-def _listing(space: str, rows: Sequence[int]) -> str:
-    if len(rows) > 1 and list(rows) == list(range(rows[0], rows[0] + len(rows))):
-        return _span(space, rows[0], 1, len(rows))
-    return f"{space}[{', '.join(map(str, rows[:6]))}{', ...' if len(rows) > 6 else ''}]"
-
-
-class Map(NamedTuple):
-    """An elementwise op on `size` rows. `operands` holds each one's first row and its step."""
-
-    op: Op
-    flags: int
-    size: int
-    out: int
-    operands: tuple[int, ...]
-
-    def encode(self, tables: Tables) -> tuple[int, ...]:
-        return CODES[self.op], self.flags, self.size, self.out, *self.operands
-
-    def show(self, space: str) -> str:
-        pairs = zip(self.operands[::2], self.operands[1::2], strict=True)
-        operands = " ".join(_span(space, start, step, self.size) for start, step in pairs)
-        return f"{_span(space, self.out, 1, self.size)} = {self.op} {operands}"
-
-
-class Spread(NamedTuple):
-    """Copies numbers of the first stage to every lane."""
-
-    flags: int
-    size: int
-    out: int
-    source: int
-    step: int
-
-    def encode(self, tables: Tables) -> tuple[int, ...]:
-        return SPREAD, *self
-
-    def show(self, space: str) -> str:
-        source = _span("s", self.source, self.step, self.size)
-        return f"{_span(space, self.out, 1, self.size)} = spread {source}"
-
-
-class Reduce(NamedTuple):
-    """A sum, max or dot for each list of rows. A dot's list is ordered like its inputs."""
-
-    op: Op
-    flags: int
-    out: int
-    operands: list[list[int]]
-
-    def encode(self, tables: Tables) -> tuple[int, ...]:
-        table = tables.add([row for rows in self.operands for row in rows])
-        count, width = len(self.operands), len(self.operands[0])
-        return CODES[self.op], self.flags, count, self.out, table, width
-
-    def show(self, space: str) -> str:
-        out = _span(space, self.out, 1, len(self.operands))
-        more = " and so on" if self.operands[1:] else ""
-        return f"{out} = {self.op} {_listing(space, self.operands[0])}{more}"
-
-
-class Take(NamedTuple):
-    """Output j is the row `bases[j] + offsets[i]`, where i is the number in row `index`."""
-
-    flags: int
-    out: int
-    bases: list[int]
-    offsets: Sequence[int]
-    index_row: int
-    shared: bool  # whether the items are in the first stage
-
-    def encode(self, tables: Tables) -> tuple[int, ...]:
-        code, count = TAKE_SHARED if self.shared else TAKE, len(self.bases)
-        items = tables.add(self.bases), 0, tables.add(self.offsets), len(self.offsets)
-        return code, self.flags, count, self.out, *items, self.index_row
-
-    def show(self, space: str) -> str:
-        items = _listing("s" if self.shared else space, self.bases)
-        return (
-            f"{_span(space, self.out, 1, len(self.bases))} = take item {space}[{self.index_row}] "
-            f"of {len(self.offsets)}, the first being {items}"
-        )
-
-
-class Matmul(NamedTuple):
-    """A matrix of the first stage times each vector of rows, plus biases.
-
-    The matrix has a row for each bias, `stride` apart. Outputs go vector by vector.
-    """
-
-    flags: int
-    out: int
-    matrix: int
-    stride: int
-    vectors: list[list[int]]
-    biases: list[int]
-    zero_row: int  # pads the vectors
-
-    def encode(self, tables: Tables) -> tuple[int, ...]:
-        width = len(self.vectors[0])
-        padding = [self.zero_row] * (padded(width) - width)
-        vectors = tables.add([row for rows in self.vectors for row in rows + padding])
-        operands = self.matrix, self.stride, vectors, width, tables.add(self.biases)
-        return MATMUL, self.flags, len(self.vectors), self.out, *operands, len(self.biases)
-
-    def show(self, space: str) -> str:
-        height, width, count = len(self.biases), len(self.vectors[0]), len(self.vectors)
-        more = f" and {count - 1} more" if count > 1 else ""
-        return (
-            f"{_span(space, self.out, 1, height * count)} = matmul {height}×{width} at "
-            f"s[{self.matrix}] by {_listing(space, self.vectors[0])}{more}, "
-            f"plus {_listing('s', self.biases)}"
-        )
-
-
-Instruction = Map | Spread | Reduce | Take | Matmul
-
-
-@dataclass
 class Stage:
-    size: int  # in rows
-    instructions: list[Instruction]
+    def __init__(self, size: int) -> None:
+        self.size = size  # in rows
+        self._dues, self._fields = [np.zeros(0)], [np.zeros((0, len(FIELDS)), np.int32)]
 
     def allocate(self, count: int) -> int:
         self.size += count
         return self.size - count
 
+    def add(self, due: Any, code: Any, flags: Any, count: Any, out: Any, *operands: Any) -> None:
+        """One instruction or, given arrays, many. They run in order of `due`, then of adding."""
+        fields = _BLANK[None].repeat(np.size(out), axis=0)
+        for column, field in enumerate((code, flags, count, out, *operands)):
+            fields[:, column] = field
+        self._dues.append(np.full(len(fields), due, float))
+        self._fields.append(fields)
 
-@dataclass
+    @cached_property
+    def instructions(self) -> Array:
+        order = np.concatenate(self._dues).argsort(kind="stable")
+        steps = np.concatenate(self._fields)[order].view(INSTRUCTION).ravel()
+        # A stretch is elementwise instructions that each write the one row after the last.
+        # Both of its ends hold its length.
+        single = (steps["code"] < SUM) & (steps["count"] == 1)
+        joined = np.zeros(len(steps) + 1, bool)
+        joined[1:-1] = single[1:] & single[:-1] & (np.diff(steps["out"]) == 1)
+        (firsts,), (lasts,) = (single & ~joined[:-1]).nonzero(), (single & ~joined[1:]).nonzero()
+        steps["stretch"][firsts] = steps["stretch"][lasts] = lasts + 1 - firsts
+        return steps
+
+
 class Plan:
-    graph: Graph
-    weight_count: int
-    constants: dict[int, float]  # by row of the first stage
-    input_rows: int  # the inputs, then zeros; the random draws follow
-    draw_count: int
-    shared: Stage
-    each: Stage
-    outputs: list[int]
+    outputs: Array
+    constants: tuple[Array, Array]  # rows of the first stage, and their numbers
 
-    def encode(self, tables: Tables) -> NDArray[Any]:
-        """Both stages' instructions, one after another, each as the integers of FIELDS."""
-        stages = []
-        for stage in self.shared, self.each:
-            code = np.zeros((len(stage.instructions), len(FIELDS)), np.int32)
-            rows = (each.encode(tables) for each in stage.instructions)
-            fields = chain.from_iterable(row + _UNUSED[len(row) :] for row in rows)
-            code[:, :-1] = np.fromiter(fields, np.int32).reshape(-1, len(FIELDS) - 1)
-            # Both ends of a stretch of elementwise instructions on one row each hold its length.
-            single = (code[:, 0] < SUM) & (code[:, 2] == 1)
-            assert (np.diff(code[:, 3])[single[1:] & single[:-1]] == 1).all()  # kernels rely on it
-            starts, stops = np.flatnonzero(np.diff(single, prepend=0, append=0)).reshape(-1, 2).T
-            code[starts, -1] = code[stops - 1, -1] = stops - starts
-            stages.append(code)
-        return np.concatenate(stages)
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.draw_count = graph, graph.draw_count
+        self.weight_count = sum(storage.data.size for storage in graph.storages)
+        self.input_rows = padded(graph.input_count + 1)  # the inputs, then zeros; draws follow
+        # A stretch looks two rows back, so none may start before row 2.
+        self.shared = Stage(max(self.weight_count, 2))
+        self.each = Stage(self.input_rows + self.draw_count)
+        self._tables: dict[bytes, int] = {}
+        self._table_size = 0
 
-    def __str__(self) -> str:
-        lines = ["once for each call:"]
-        if self.weight_count:
-            lines.append(f"  {_span('s', 0, 1, self.weight_count)} = weights")
-        lines += [f"  s[{row}] = {number}" for row, number in self.constants.items()]
-        lines += [f"  {each.show('s')}" for each in self.shared.instructions]
-        lines.append("for each example:")
-        if self.graph.input_count:
-            lines.append(f"  {_span('r', 0, 1, self.graph.input_count)} = inputs")
-        if self.draw_count:
-            lines.append(f"  {_span('r', self.input_rows, 1, self.draw_count)} = uniform")
-        lines += [f"  {each.show('r')}" for each in self.each.instructions]
-        return "\n".join([*lines, f"  return {_listing('r', self.outputs)}"])
+    def table(self, rows: Array) -> int:
+        """Where these rows start among the `tables`. Equal tables are kept once."""
+        start = self._tables.setdefault(rows.astype(np.int32).tobytes(), self._table_size)
+        if start == self._table_size:
+            self._table_size += rows.size
+        return start
+
+    @cached_property
+    def tables(self) -> Array:
+        return np.frombuffer(b"".join(self._tables), np.int32)

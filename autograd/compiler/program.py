@@ -13,9 +13,8 @@ from ..context import draw, is_training, refuse_if_tracing
 from ..storage import real_array
 from ..value import Value
 from .graph import Graph
-from .group import group
+from .listing import listing
 from .rebuild import rebuild
-from .simplify import simplify
 from .trace import trace
 
 if TYPE_CHECKING:
@@ -98,7 +97,9 @@ class Program:
         return _Checked(call, graph, Batch(machine, task, arrays), machine.plan.draw_count > 0)
 
     def _trace(self, arrays: Sequence[NDArray[Any]]) -> tuple[Graph, "Machine"]:
+        from .group import group
         from .machine import Machine
+        from .simplify import simplify
 
         if any(array.ndim == 0 for array in arrays):
             raise ValueError(
@@ -119,7 +120,7 @@ class Program:
         if self._latest is None:
             return "a program that has not been called yet, and so has no instructions"
         machine = self._latest.batch.machine
-        return f"in {machine.dtype}, {machine.plan}"
+        return f"in {machine.dtype}, {listing(machine.plan)}"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Program, (self.fn,)  # a trace holds addresses, so a copy makes its own

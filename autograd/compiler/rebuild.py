@@ -34,13 +34,13 @@ def rebuild(
     with np.errstate(all="ignore"):
         arrays = [storage.data for storage in graph.storages]
         weights = parameters(np.concatenate([[], *arrays]).astype(dtype))
-        for op, sources, detail in graph.nodes:
+        for op, sources, detail in graph:
             operands = [values[source] for source in sources]
             value: Any
             if op is INPUT:
                 value = inputs[detail]
             elif op is CONSTANT:
-                value = Constant(float.fromhex(detail))
+                value = Constant(detail)
             elif op is UNIFORM:
                 value = Constant(random_draw(seed, example, detail))
             elif op is WEIGHT:

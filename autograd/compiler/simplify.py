@@ -1,60 +1,49 @@
 """Passes from a Graph to a cheaper Graph with the same results and gradients, to rounding."""
 
-import itertools
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, reduce
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
 
 from .. import floats, functions, ops
 from ..context import TraceError
 from ..ops import Op
 from ..value import Value, Wide, as_value
-from .dots import form_dots
-from .graph import (
-    CONSTANT,
-    INPUT,
-    PICK,
-    TAP,
-    UNIFORM,
-    VECTOR,
-    WEIGHT,
-    WEIGHTS,
-    Graph,
-    Nodes,
-    constant,
-)
+from .edit import Edit
+from .graph import CONSTANT, INPUT, NATIVE, TAP, UNIFORM, Graph
+from .lists import Lists
+from .native import walks
+from .sums import flatten_sums, form_dots, fuse_products, orient_dots, shorten_sums
 from .trace import trace
 
-# Besides the elementwise ops, these have instructions. Other ops are expanded into them.
-NATIVE = {ops.SUM, ops.DOT, ops.MAX, INPUT, CONSTANT, UNIFORM, WEIGHT, WEIGHTS, VECTOR, PICK}
 # The chain rule through these ops' forward rules gives exactly their derivative rules.
 TRANSPARENT = {ops.MEAN, ops.LOGSUMEXP}
 
 
-def expand_ops(graph: Graph) -> Graph:
+def expand_ops(graph: Graph, with_derivatives: bool = True) -> Graph:
     """Replace each op that has no instruction, such as a user's own, by its traced rules."""
-    nodes = Nodes()
-    template = cache(_trace_rules)
-    used = [detail for op, _, detail in graph.nodes if op is UNIFORM]
-    draws = itertools.count(max(used, default=-1) + 1)
+    edit, draws, counts = Edit(graph), graph.draw_count, graph.inputs.lengths
+    foreign = (graph.codes >= len(NATIVE)).nonzero()[0]
+    kinds = zip(graph.codes[foreign].tolist(), counts[foreign].tolist(), strict=True)
+    for code, count in dict.fromkeys(kinds):
+        users = foreign[(graph.codes[foreign] == code) & (counts[foreign] == count)]
+        # Ops inside a rule need no derivative, which also lets a rule use its own op.
+        rules = expand_ops(_trace_rules(graph.ops[code], count, with_derivatives), False)
 
-    def inline(source: Graph, arguments: Sequence[int] | None) -> list[int]:
-        moved: list[int] = []
-        for op, inputs, detail in source.nodes:
-            inputs = tuple([moved[position] for position in inputs])
-            if op is INPUT and arguments is not None:
-                moved.append(arguments[detail])
-            elif op.arity or op in NATIVE:
-                fresh_draw = op is UNIFORM and arguments is not None
-                moved.append(nodes.add(op, inputs, next(draws) if fresh_draw else detail))
-            else:
-                # Ops inside a rule need no derivative, which also lets a rule use its own op.
-                rules = template(op, len(inputs), arguments is None)
-                moved.append(inline(rules, inputs)[rules.outputs[0]])
-        return moved
-
-    if all(op.arity or op in NATIVE for op in set(graph.nodes.ops)):
-        return graph
-    return graph.rewritten(nodes, inline(graph, None))
+        # Each user gets a copy of the rules, which reads its inputs and draws its own numbers.
+        copies = edit.size + np.arange(len(users) * len(rules)).reshape(len(users), -1)
+        arguments = rules.find(INPUT)
+        copies[:, arguments] = graph.inputs.table(users, count)[:, rules.details[arguments]]
+        first_draws = draws + rules.draw_count * np.arange(len(users))
+        details = rules.details + np.outer(first_draws, rules.are(UNIFORM))
+        draws += rules.draw_count * len(users)
+        lengths = np.tile(rules.inputs.lengths, len(users))
+        inputs = Lists(lengths, copies[:, rules.inputs.items].ravel())
+        edit.add(
+            np.tile(rules.codes, len(users)), inputs, users.repeat(len(rules)), details.ravel()
+        )
+        edit.redirect(users, copies[:, rules.outputs[0]])
+    return edit.finish()
 
 
 def _trace_rules(op: Op, count: int, with_derivative: bool) -> Graph:
@@ -73,60 +62,53 @@ def _trace_rules(op: Op, count: int, with_derivative: bool) -> Graph:
     return graph
 
 
-def merge_repeats(graph: Graph) -> Graph:
-    """Compute equal nodes once, fold ops on constants, and multiply out small whole powers."""
-    nodes = Nodes()
-    known: dict[tuple[object, ...], int] = {}
-
-    def add(op: Op, inputs: tuple[int, ...], detail: object = None) -> int:
-        position = known.get(key := (id(op), detail, *inputs))
-        if position is None:
-            position = known[key] = nodes.add(op, inputs, detail)
-        return position
-
-    moved: list[int] = []
-    for op, inputs, detail in graph.nodes:
-        inputs = tuple([moved[position] for position in inputs])
-        if op.arity and nodes.ops[inputs[-1]] is CONSTANT:
-            numbers = list(_constants(nodes, inputs))
-            if len(numbers) == len(inputs):
-                op, inputs, detail = constant(op.forward(floats, *numbers))
-            elif op is ops.POWER and numbers[0] in (2, 3, 4):
-                base = power = inputs[0]
-                for _ in range(int(numbers[0]) - 2):
-                    power = add(ops.MULTIPLY, (power, base))
-                op, inputs = ops.MULTIPLY, (power, base)
-        moved.append(add(op, inputs, detail))
-    return graph.rewritten(nodes, moved)
-
-
-def _constants(nodes: Nodes, positions: Sequence[int]) -> Iterator[float]:
-    for position in positions:
-        op, _, detail = nodes[position]
-        if op is CONSTANT:
-            yield float.fromhex(detail)
-
-
-def drop_dead(graph: Graph) -> Graph:
-    """Remove the nodes that no output depends on."""
-    live = set(graph.outputs)
-    for position in reversed(range(len(graph.nodes))):
-        if position in live:
-            live.update(graph.nodes.inputs[position])
-    if len(live) == len(graph.nodes):
+def fold_constants(graph: Graph) -> Graph:
+    """Compute now what elementwise ops make of constants alone."""
+    unknown = walks.highest(graph, ~(graph.elementwise | graph.are(CONSTANT)))
+    known = ((unknown == 0) & graph.elementwise).nonzero()[0]
+    if not len(known):
         return graph
-    nodes = Nodes()
-    moved: list[int] = []
-    for position, (op, inputs, detail) in enumerate(graph.nodes):
-        if position in live:
-            moved.append(nodes.add(op, tuple([moved[source] for source in inputs]), detail))
-        else:
-            moved.append(-1)
-    return graph.rewritten(nodes, moved)
+    edit, numbers = Edit(graph), graph.numbers.tolist()
+    for node, inputs in zip(known.tolist(), graph.inputs[known], strict=True):
+        op = graph.ops[graph.codes[node]]
+        numbers[node] = op.forward(floats, *[numbers[source] for source in inputs])
+    edit.redirect(known, edit.add_constants(np.array(numbers)[known], known))
+    return edit.finish()
 
 
-# Dots are formed before repeats are merged, or a product shared by two sums would join neither.
-PASSES: list[Callable[[Graph], Graph]] = [expand_ops, form_dots, merge_repeats, drop_dead]
+def multiply_powers(graph: Graph) -> Graph:
+    """Turn squares, cubes and fourth powers into products."""
+    edit, powers = Edit(graph), graph.find(ops.POWER)
+    if not len(powers):
+        return graph
+    bases, exponents = graph.inputs.table(powers, 2).T
+    products, exponents = bases, graph.numbers[exponents]
+    for exponent in 2, 3, 4:
+        products = edit.add(ops.MULTIPLY, Lists.across(products, bases), powers)
+        edit.redirect(powers[exponents == exponent], products[exponents == exponent])
+    return edit.finish()
+
+
+def merge_repeats(graph: Graph) -> Graph:
+    """Compute equal nodes once."""
+    edit, originals = Edit(graph), walks.originals(graph)
+    repeats = (originals != np.arange(len(graph))).nonzero()[0]
+    edit.redirect(repeats, originals[repeats])
+    return edit.finish()
+
+
+# Repeats are merged last, or a product shared by two sums would join neither.
+PASSES: list[Callable[[Graph], Graph]] = [
+    expand_ops,
+    flatten_sums,
+    form_dots,
+    shorten_sums,
+    orient_dots,
+    fuse_products,
+    fold_constants,
+    multiply_powers,
+    merge_repeats,
+]
 
 
 def simplify(graph: Graph) -> Graph:

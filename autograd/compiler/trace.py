@@ -19,9 +19,10 @@ from ..blocks import Block
 from ..context import TraceError, current_tracer, scope, setting
 from ..dots import vector
 from ..functions import row_length
+from ..ops import Op
 from ..value import Constant, Value, as_value, next_order, unary
-from .graph import DETACH, INPUT, UNIFORM, Graph, Node
-from .writing import Column, Pick, Writer
+from .graph import DETACH, INPUT, UNIFORM, Graph
+from .writing import Column, Pick, Recording
 
 MAX_NODES = 2_000_000
 CURES = (
@@ -33,17 +34,17 @@ CURES = (
 def trace(fn: Callable[..., Any], shapes: Sequence[tuple[int, ...]]) -> Graph:
     """The graph of `fn` for one example, whose arguments have the given shapes."""
     before = _random_state()
-    graph = Tracer(fn).record(shapes)
+    recording = Tracer(fn).record(shapes)
     # A coin flip can come out the same twice, so look harder if one may have been made.
     for _ in range(1 if _random_state() == before else 16):
         tracer = Tracer(fn)
-        if tracer.record(shapes) != graph:
+        if tracer.record(shapes) != recording:
             raise tracer.objection(
                 "gave two different graphs when traced twice",
                 "draw random numbers with ag.uniform(), keep a number that must change in a "
                 "Value, and make weights and define ops outside the function",
             )
-    return graph
+    return recording.graph()
 
 
 def _random_state() -> bytes:
@@ -63,17 +64,17 @@ class Tracer:
     def __init__(self, fn: Callable[..., Any]) -> None:
         self.fn = fn
         self.start = next_order()
-        self.placeholders: dict[Value, Node] = {}
-        self.draws = 0
+        self.placeholders: dict[Value, tuple[Op, int]] = {}
+        self.input_count = self.draws = 0
         self.size = 0
         self.refused: TraceError | None = None
         self.conversion: TraceError | None = None
 
-    def record(self, shapes: Sequence[tuple[int, ...]]) -> Graph:
+    def record(self, shapes: Sequence[tuple[int, ...]]) -> Recording:
         self.grow(sum(map(math.prod, shapes)))
         with setting(current_tracer, self), scope("trace"):
             arguments = [self._argument(shape) for shape in shapes]
-            input_count = len(self.placeholders)
+            self.input_count = len(self.placeholders)
             try:
                 result = self.fn(*arguments)
             except LookupError as error:
@@ -86,16 +87,16 @@ class Tracer:
         if self.refused:  # the function caught it and went on
             raise self.refused
         shape, outputs = self._flatten(result)
-        return Writer(self).write(outputs, shape, input_count)
+        return Recording(self, outputs, shape)
 
     def _argument(self, shape: tuple[int, ...]) -> Any:
         if shape:
             return [self._argument(shape[1:]) for _ in range(shape[0])]
-        return self._placeholder((INPUT, (), len(self.placeholders)))
+        return self._placeholder(INPUT, len(self.placeholders))
 
-    def _placeholder(self, node: Node) -> Value:
+    def _placeholder(self, op: Op, number: int) -> Value:
         value = Value(math.nan)
-        self.placeholders[value] = node
+        self.placeholders[value] = op, number
         return value
 
     def _flatten(self, result: Any) -> tuple[tuple[int, ...], list[Value]]:
@@ -113,7 +114,7 @@ class Tracer:
 
     def uniform(self) -> Value:
         self.draws += 1
-        return self._placeholder((UNIFORM, (), self.draws - 1))
+        return self._placeholder(UNIFORM, self.draws - 1)
 
     def detach(self, value: Value) -> Value:
         if value.op and value._order < self.start:

@@ -97,7 +97,7 @@ def _compile_rule(rule: Callable[..., Any], arrays: int, settings: int) -> Any:
     graph = trace(lambda inputs: rule(functions, *inputs), [(arrays + settings,)])
     if graph.shape != (arrays - 1,):
         raise ValueError(f"the rule must return {arrays - 1} Values, got shape {graph.shape}")
-    for op, _, _ in graph.nodes:
+    for op, _, _ in graph:
         if not (op.arity or op is INPUT or op is CONSTANT):
             raise ValueError(f"an update rule is elementwise code on its arguments, but uses {op}")
     return update.load(graph, arrays)

@@ -8,8 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ...ops import Op
-from ..graph import ELEMENTWISE
-from ..group import open_operands
+from ..graph import ELEMENTWISE, open_operands
 from ..plan import FIELDS
 from .emit import Index, Lanes, Variable
 from .maths import Maths, kernel

@@ -28,11 +28,11 @@ def _write_rule(graph: Graph, arrays: int, vector: Maths, verdict: Index, *rest:
     def compute(m: Maths, position: Index) -> tuple[Lanes, list[Lanes]]:
         inputs = [m.load(start + position) for start in starts] + list(map(m.lanes, settings))
         values: list[Lanes] = []
-        for op, sources, detail in graph.nodes:
+        for op, sources, detail in graph:
             if op is INPUT:
                 values.append(inputs[detail])
             elif op is CONSTANT:
-                values.append(m.lanes(float.fromhex(detail)))
+                values.append(m.lanes(detail))
             else:
                 values.append(m.lanes(op.forward(m, *[values[source] for source in sources])))
         return inputs[1], [values[output] for output in graph.outputs]
