@@ -51,6 +51,7 @@ class Block(Sequence[Any]):
         self.size = math.prod(shape)
         self._made = made  # shared by all views, so that each cell has one Parameter
         self._rows: dict[int, Block] = {}
+        self._items: list[Any] | None = None  # all of them, once a loop has made them
         self._data = storage.data[start : start + self.size].reshape(shape)
         self._grad = storage.grad[start : start + self.size].reshape(shape)
         self._snapshot: Callable[[], Any] = _nothing  # a weak reference, set by `vector`
@@ -94,7 +95,11 @@ class Block(Sequence[Any]):
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self._item, range(len(self)))
+        return self._walk() if self._items is None else iter(self._items)
+
+    def _walk(self) -> Iterator[Any]:
+        yield from map(self._item, range(len(self)))
+        self._items = list(map(self._item, range(len(self))))
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, tuple):

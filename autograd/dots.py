@@ -7,6 +7,7 @@ neurons of a layer share (their inputs) and the examples of a batch share (a row
 from __future__ import annotations
 
 import math
+import struct
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 from . import ops
 from .backward import Pending
 from .blocks import Block
-from .context import current_scope, is_tracing
+from .context import current_scope, current_tracer
 from .floats import to_float
 from .storage import Stored
 from .value import (
@@ -25,6 +26,7 @@ from .value import (
     Constant,
     Number,
     Value,
+    Wide,
     assignments,
     checkpoint,
     next_order,
@@ -93,23 +95,27 @@ def vector(items: Iterable[Number], leaf: type[Value] = Value) -> Vector:
     Plain numbers among the items become leaves.
     """
     if type(items) is Vector:
-        if items._stamp == assignments[0] or is_tracing():
+        if items._stamp == assignments[0] or current_tracer.get():
             return items
         items = items.values
     if type(items) is Block and len(items.shape) == 1:
+        snapshot: Vector | None = items._snapshot()
+        if snapshot is not None and current_tracer.get():  # which has no use for numbers
+            return snapshot
         # Anyone may have changed the array in place, so compare it with the last snapshot.
         data = items._data
         packed = (data if data.itemsize == 8 else data.astype(float)).tobytes()
-        snapshot: Vector | None = items._snapshot()
         if snapshot is None or snapshot._bytes != packed:
             snapshot = Vector(items, packed, -1)
             items._snapshot = weakref.ref(snapshot)
         return snapshot
     stamp = assignments[0]
-    values = tuple([item if isinstance(item, Value) else leaf(item) for item in items])
-    if any(issubclass(kind, Stored) for kind in set(map(type, values))):
-        stamp = -1  # these can change without an assignment
-    return Vector(values, np.array([value._data for value in values]).tobytes(), stamp)
+    values: tuple[Any, ...] = tuple(items)
+    if not _ORDINARY.issuperset(map(type, values)):
+        values = tuple([item if isinstance(item, Value) else leaf(item) for item in values])
+        if any(issubclass(kind, Stored) for kind in set(map(type, values))):
+            stamp = -1  # these can change without an assignment
+    return Vector(values, struct.pack(f"{len(values)}d", *[value._data for value in values]), stamp)
 
 
 class Dot(Value):
@@ -143,6 +149,9 @@ class Dot(Value):
             self._owe(upstream, pending)
             if self._bias is not None:
                 self._bias._grad += upstream
+
+
+_ORDINARY = {Value, Constant, Wide, Dot}  # the usual members of a Vector, which need no check
 
 
 def dot(ws: Iterable[Number], xs: Iterable[Number], bias: Number = 0) -> Value:

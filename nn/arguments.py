@@ -5,6 +5,8 @@ import numbers
 from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
+import numpy as np
+
 import autograd as ag
 from autograd import Value
 
@@ -30,7 +32,7 @@ def non_negative(name: str, number: Any, below: float = math.inf) -> float:
 
 def is_row(item: Any) -> bool:
     """Whether `item` is a list, an array or the like, and not one number."""
-    if isinstance(item, (Value, float, int, str, bytes, Mapping, Set)):
+    if isinstance(item, (Value, float, int, np.number, str, bytes, Mapping, Set)):
         return False
     return isinstance(item, Iterable) and getattr(item, "ndim", 1) > 0
 
