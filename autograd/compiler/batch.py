@@ -11,18 +11,17 @@ from .machine import Machine
 from .native.job import (
     CAREFUL,
     CHECK,
-    CLEAR,
     COMMIT,
     EXAMPLES,
     FOR_INPUTS,
     FOR_WEIGHTS,
     LOAD,
     MERGE,
+    PAGE,
     SETUP,
     UNWIND,
 )
 from .native.threads import THREAD_BYTES, THREADS, Shares, cut, weights_are_spread
-from .plan import PADDING
 
 THREAD_CYCLES = 15_000  # the work that pays for one more thread
 LARGE_WEIGHTS = 1_000_000  # bytes
@@ -56,7 +55,7 @@ class Batch:
         self.alone = self._shares([(0, size)], [(0, machine.shared_size)])
         # Weights that fit in one core's cache are best left there, unless others need them anyway.
         helpful = threads if weight_bytes < LARGE_WEIGHTS else THREADS
-        rows = cut(machine.shared_size, min(helpful, weight_bytes // THREAD_BYTES), PADDING)
+        rows = cut(machine.shared_size, min(helpful, weight_bytes // THREAD_BYTES), PAGE)
         self.by_weights = self._shares([(0, 0)] * len(rows), rows)
         self.spreads_weights = len(rows) > 1
         rest = self.count % machine.chunk
@@ -66,7 +65,7 @@ class Batch:
         self.in_one_call = not size or (threads == len(rows) == 1 and self.count == size)
         self.all_steps = self.task | LOAD | SETUP | EXAMPLES
         if self.task == FOR_WEIGHTS:
-            self.all_steps |= CLEAR | UNWIND | CHECK | COMMIT
+            self.all_steps |= UNWIND | CHECK | COMMIT
 
     def _shares(self, examples: list[tuple[int, int]], rows: list[tuple[int, int]]) -> Shares:
         pieces = zip(self.machine.jobs(len(rows)), examples, rows, strict=True)
@@ -82,11 +81,15 @@ class Batch:
         elif self.staged:  # a penalty, which has no examples, does not settle this
             weights_are_spread[0] = self.spreads_weights
         with machine.lock:
+            if not machine.is_clean:  # the last call failed, or was interrupted
+                machine.totals[:] = 0
+            machine.is_clean = out is not None
             if self.in_one_call:
                 common = self.all_steps | careful, 0, self.count, seed
                 mean = self._run_chunk(self.alone, self.staged, arrays, common, out)
             else:
                 mean = self._run_steps(self.task | careful, arrays, seed, out)
+            machine.is_clean = mean == mean
         # The fastest kernels let 0 × inf become nan, where the chain rule lets the zero win. So a
         # pass that ends with a nan is thrown away and redone with care.
         if self.task and not careful and (mean != mean if out is None else np.isnan(out).any()):
@@ -101,9 +104,9 @@ class Batch:
         if out is not None:
             return self._run_examples(task, arrays, range(self.count), seed, out)
         if self.count <= self.long_run:
-            mean = self._run_examples(task | CLEAR, arrays, range(self.count), seed, None)
+            mean = self._run_examples(task, arrays, range(self.count), seed, None)
         else:
-            mean = self._run_many(task | CLEAR, arrays, seed)
+            mean = self._run_many(task, arrays, seed)
         last = task | MERGE | CHECK
         if first_stage:
             self.by_weights.run((MERGE, 0, 0, 0))
@@ -123,6 +126,7 @@ class Batch:
                 examples = range(start, min(start + self.long_run, self.count))
                 mean += self._run_examples(task, arrays, examples, seed, None)
                 exact += totals
+                totals[:] = 0
             totals[:] = exact
         return mean
 
@@ -136,7 +140,6 @@ class Batch:
                 shares, staged = self.last_chunk, self.machine.staged(self.count - start)
             chunk = [array[start : start + self.size] for array in arrays]
             mean += self._run_chunk(shares, staged, chunk, (steps, start, self.count, seed), out)
-            steps &= ~CLEAR
         return mean
 
     def _run_chunk(

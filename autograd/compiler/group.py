@@ -2,6 +2,7 @@
 
 from functools import cache
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -47,6 +48,7 @@ class _Grouper:
         self.plan = plan = Plan(graph)
         self.reach, self.flags = _gradient_paths(graph)
         self.is_block = graph.are(WEIGHTS)
+        self._read_by_row(graph.details[graph.find(WEIGHT)])
         self.matrices: dict[bytes, tuple[int, int]] = {}
 
         # Rows, each in its node's own stage, are given out in the order that nodes run.
@@ -70,6 +72,9 @@ class _Grouper:
         for dots in teams.matmuls:
             self._matmul(plan.shared if teams.shared[dots[0, 0]] else plan.each, dots)
         plan.outputs = self._rows(plan.each, graph.outputs)
+
+    def _read_by_row(self, rows: Any) -> None:
+        self.plan.read_by_row[self.plan.part(rows)] = True
 
     def _rows(self, stage: Stage, nodes: Array) -> Array:
         """The rows of these nodes in `stage`."""
@@ -96,6 +101,7 @@ class _Grouper:
         if stored.any():
             ranges = self.graph.ranges[self.graph.details[vectors[stored]]]
             cells = ranges[:, :1] + ranges[:, 1:2] * np.arange(length)
+            self._read_by_row(ranges[:, 0])
             rows[stored] = cells if stage is self.plan.shared else self._spread(cells)
         return rows
 
@@ -135,32 +141,33 @@ class _Grouper:
         plan, teams = self.plan, self.teams
 
         @cache
-        def column(items: int) -> tuple[int, tuple[bool, range | tuple[int, ...]]]:
-            """Its first row; and whether it is in the first stage, and its rows from the first."""
-            shared = bool(teams.shared[items])
+        def column(items: int) -> tuple[int, tuple[int, int, range | tuple[int, ...]]]:
+            """Its first row; and the code, part and offsets of an instruction that reads it."""
+            source = plan.shared if teams.shared[items] else stage
+            offsets: range | tuple[int, ...]
             if self.is_block[items]:
                 cells = self.graph.cells(items)
-                return cells.start, (shared, range(0, len(cells) * cells.step, cells.step))
-            (rows,) = self._vectors(plan.shared if shared else stage, np.array([items]))
-            return rows[0], (shared, tuple((rows - rows[0]).tolist()))
+                first, offsets = cells.start, range(0, len(cells) * cells.step, cells.step)
+            else:
+                (rows,) = self._vectors(source, np.array([items]))
+                first, offsets = rows[0], tuple((rows - rows[0]).tolist())
+            if source is not stage:
+                return first, (TAKE_SHARED, plan.part(first), offsets)
+            if stage is plan.shared:
+                self._read_by_row(first)
+            return first, (TAKE, 0, offsets)
 
-        @cache
-        def table(offsets: range | tuple[int, ...]) -> int:
-            return plan.table(np.fromiter(offsets, np.int32))
-
+        table = cache(lambda offsets: plan.table(np.fromiter(offsets, np.int32)))
         items, indices = self.inputs.table(nodes, 2).T
         columns = list(map(column, items.tolist()))
         kinds = list(zip(teams.leader[nodes].tolist(), [kind for _, kind in columns], strict=True))
         index_rows, reach = self._rows(stage, indices), self.reach[nodes]
-        for (_, (shared, offsets)), run in groupby(range(len(nodes)), kinds.__getitem__):
+        for (_, (code, part, offsets)), run in groupby(range(len(nodes)), kinds.__getitem__):
             picks = list(run)
-            code, out = (
-                TAKE_SHARED if shared and stage is plan.each else TAKE,
-                self.row[nodes[picks[0]]],
-            )
+            flags, out = np.bitwise_or.reduce(reach[picks]), self.row[nodes[picks[0]]]
             bases = plan.table(np.array([columns[pick][0] for pick in picks]))
-            operands = bases, 0, table(offsets), len(offsets), index_rows[picks[0]]
-            stage.add(out, code, np.bitwise_or.reduce(reach[picks]), len(picks), out, *operands)
+            operands = bases, 0, table(offsets), len(offsets), index_rows[picks[0]], 0, part
+            stage.add(out, code, flags, len(picks), out, *operands)
 
     def _fold(self, node: int) -> None:
         """A long sum or dot of the first stage, as additions of halves, which use SIMD."""
@@ -173,6 +180,7 @@ class _Grouper:
 
         if self.graph.codes[node] == CODES[ops.DOT]:
             factors = [self._matrix(vector[None])[0] for vector in sources[:2]]
+            self._read_by_row(factors)
             start, leftovers = combine(ops.MULTIPLY, *factors), [self.row[sources[2]]]
         else:
             start, leftovers = self._contiguous(self.row[sources]), []
@@ -188,9 +196,10 @@ class _Grouper:
         weights, _, biases = self.inputs.table(dots[0], 3).T
         vectors = np.full((count, padded(width)), plan.input_rows - 1)  # a row of zeros
         vectors[:, :width] = self._vectors(stage, self.inputs.table(dots[:, 0], 2)[:, 1])
-        operands = *self._matrix(weights), plan.table(vectors), width, plan.table(self.row[biases])
+        start, stride = self._matrix(weights)
+        operands = start, stride, plan.table(vectors), width, plan.table(self.row[biases]), height
         flags, out = np.bitwise_or.reduce(self.flags[dots], None), self.row[dots[0, 0]]
-        stage.add(out, MATMUL, flags, count, out, *operands, height)
+        stage.add(out, MATMUL, flags, count, out, *operands, plan.part(start))
 
     def _matrix(self, vectors: Array) -> tuple[int, int]:
         """The first row and the stride of a matrix in the first stage with these rows."""
@@ -204,6 +213,8 @@ class _Grouper:
             strides = set(np.diff(starts).tolist()) or {width}
             if contiguous and len(strides) == 1 and min(strides) >= width:
                 self.matrices[key] = starts[0], min(strides)
+                if self.plan.part(starts[0]) != self.plan.part(starts[-1]):
+                    self._read_by_row(starts)
             else:
                 rows = self._vectors(self.plan.shared, vectors)
                 self.matrices[key] = self._contiguous(rows.ravel()), width

@@ -13,6 +13,7 @@ from .native import runner
 from .native.emit import VECTOR_BYTES, blas_address
 from .native.job import JOB
 from .native.threads import THREADS
+from .placement import Placement
 from .plan import DOT, MATMUL, PADDING, SUM, TAKE, TAKE_SHARED, Plan, padded
 
 MOST_LANES = 128
@@ -64,15 +65,15 @@ class Machine:
         shared = aligned_zeros(self.shared_size, dtype)
         with np.errstate(over="ignore"):
             shared.put(*plan.constants)
-        cells = [
-            (s.data.ctypes.data, s.grad.ctypes.data, s.data.size, s.data.itemsize) for s in storages
-        ]
+        placement = Placement(plan, shared)
         self._memory = {
             "code": code,
             "tables": plan.tables,
             "outputs": np.array(plan.outputs, np.int32),
             "counting": np.arange(max(longest, self._scratch_size // PADDING), dtype=np.int32),
-            "storages": np.array(cells, np.int64),
+            "storages": placement.storages,
+            "shifts": placement.shifts,
+            "pages": placement.pages,
             "shared": shared,
             "totals": aligned_zeros(THREADS * self.shared_size, dtype),  # each thread's gradients
             "staged": aligned_zeros(self.chunk * plan.input_rows, dtype).reshape(self.chunk, -1),
@@ -80,6 +81,7 @@ class Machine:
         }
         self._jobs: list[Job] = []
         self.totals = self._memory["totals"].reshape(THREADS, -1)
+        self.is_clean = True  # whether the totals are all zero
         self.results = self._memory["results"]
 
     def _choose_tile(self, matmuls: set[tuple[int, ...]]) -> int:

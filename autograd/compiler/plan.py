@@ -14,6 +14,8 @@ TAKE, TAKE_SHARED  result j is row `bases[j] + offsets[i]`, for the number i in 
 MATMUL             a: a matrix of the first stage and its stride; b: a table of `count` vectors of
                    `b_step` rows, each padded; c: a table of `c_step` biases, one for each row of
                    the matrix. It writes that many rows for each vector.
+
+For TAKE_SHARED and MATMUL, d is the part of the first stage that holds the table or matrix.
 """
 
 from functools import cached_property
@@ -84,13 +86,21 @@ class Plan:
 
     def __init__(self, graph: Graph) -> None:
         self.graph, self.draw_count = graph, graph.draw_count
-        self.weight_count = sum(storage.data.size for storage in graph.storages)
+        # The first row of each storage's cells, and then of the rest of the first stage.
+        self.starts = np.cumsum([0] + [storage.data.size for storage in graph.storages])
+        self.weight_count = int(self.starts[-1])
+        # Whether each of those parts is read other than as a whole matrix or table.
+        self.read_by_row = np.arange(len(self.starts)) == len(graph.storages)
         self.input_rows = padded(graph.input_count + 1)  # the inputs, then zeros; draws follow
         # A stretch looks two rows back, so none may start before row 2.
         self.shared = Stage(max(self.weight_count, 2))
         self.each = Stage(self.input_rows + self.draw_count)
         self._tables: dict[bytes, int] = {}
         self._table_size = 0
+
+    def part(self, rows: Any) -> Any:
+        """Which part of the first stage holds each row: a storage, or the rest."""
+        return self.starts.searchsorted(rows, "right") - 1
 
     def table(self, rows: Array) -> int:
         """Where these rows start among the `tables`. Equal tables are kept once."""

@@ -17,6 +17,8 @@ from .job import (
     FOR_INPUTS,
     INSTRUCTION,
     INSTRUCTION_BYTES,
+    PAGE,
+    PICKED,
 )
 from .matrix import backward_matmul, forward_matmul
 from .pointers import INT32S, at, view
@@ -35,7 +37,9 @@ def _take(job: Any, step: Any, rows: Any, adjoints: Any, lanes: int, used: int, 
     """Forward or backward. Returns the first lane with a bad index, or `used` if none has."""
     bases, offsets, failed = at(job.tables, step.a), at(job.tables, step.b), used
     shared = step.code == TAKE_SHARED
-    items, item_adjoints = (job.shared, job.shared_adjoints) if shared else (rows, adjoints)
+    items, item_adjoints = rows, adjoints
+    if shared:
+        items, item_adjoints = at(job.shared, job.shifts[step.d]), job.shared_adjoints
     for lane in range(lanes):
         index = rows[step.c * lanes + lane]
         if not (0 <= index < step.b_step and index == np.floor(index)):
@@ -46,6 +50,8 @@ def _take(job: Any, step: Any, rows: Any, adjoints: Any, lanes: int, used: int, 
             out = (step.out + j) * lanes + lane
             if back:
                 item_adjoints[item] += adjoints[out]
+                if shared and not job.pages[item // PAGE]:
+                    job.pages[item // PAGE] = PICKED
             else:
                 rows[out] = items[item]
     return failed

@@ -5,7 +5,7 @@ from typing import Any
 from numba import types
 
 from ..plan import FIELDS
-from .pointers import INT32S, Struct
+from .pointers import INT32S, INT64S, Struct
 
 # A task is a sum of these. With neither FOR_WEIGHTS nor FOR_INPUTS it is a forward pass.
 FOR_WEIGHTS = 1
@@ -14,12 +14,13 @@ CAREFUL = 4  # let zeros win in matrix products too
 # The steps, in order:
 LOAD = 8  # copy the weights into the first stage
 SETUP = 16  # run the first stage
-CLEAR = 32  # zero this thread's gradients
-EXAMPLES = 64  # run the second stage
-MERGE = 128  # add the other threads' gradients to the first's, the totals
-UNWIND = 256  # go back through the first stage
-CHECK = 512  # stop here if a gradient is nan
-COMMIT = 1024  # add to each `.grad`
+EXAMPLES = 32  # run the second stage
+MERGE = 64  # move the other threads' gradients to the first's, the totals
+UNWIND = 128  # go back through the first stage
+CHECK = 256  # stop here if a gradient is nan
+COMMIT = 512  # move the totals to each `.grad`
+
+PAGE, PICKED = 128, -1  # rows in a page of the totals, and the mark of one (see weights.py)
 
 FLOAT_ARRAYS = (
     "shared",
@@ -31,20 +32,21 @@ FLOAT_ARRAYS = (
     "staged",
     "results",
 )
-INTEGER_ARRAYS = ("tables", "outputs", "counting", "examples", "failure")
+INTEGER_ARRAYS = ("tables", "outputs", "counting", "examples", "failure", "pages")
 INTEGERS = (
     "code", "storages", "gemm", "gemv",  # addresses
     "shared_steps", "steps", "output_count", "storage_count", "weight_count", "shared_size",
     "input_count", "input_rows", "draw_count", "row_count", "tile", "scratch_size",
 )  # fmt: skip
-JOB = FLOAT_ARRAYS + INTEGER_ARRAYS + INTEGERS
+JOB = (*FLOAT_ARRAYS, *INTEGER_ARRAYS, *INTEGERS, "shifts")
 
 INSTRUCTION = Struct("Instruction", dict.fromkeys(FIELDS, types.int64), 4)
-STORAGE = Struct("Storage", dict.fromkeys(("data", "grad", "cells", "cell_bytes"), types.int64), 8)
+_STORAGE_FIELDS = "data", "grad", "cells", "cell_bytes", "in_place"
+STORAGE = Struct("Storage", dict.fromkeys(_STORAGE_FIELDS, types.int64), 8)
 INSTRUCTION_BYTES, STORAGE_BYTES = INSTRUCTION.size, STORAGE.size
 
 
 def job_type(number: Any) -> Struct:
     fields = dict.fromkeys(FLOAT_ARRAYS, types.CPointer(number))
     fields |= dict.fromkeys(INTEGER_ARRAYS, INT32S) | dict.fromkeys(INTEGERS, types.int64)
-    return Struct(f"Job[{number}]", fields, 8)
+    return Struct(f"Job[{number}]", fields | {"shifts": INT64S}, 8)

@@ -146,6 +146,11 @@ def _unpack(job: Any, instruction: Any) -> Any:
 
 
 @jit
+def _matrix(job: Any, instruction: Any) -> Any:
+    return at(job.shared, job.shifts[instruction.d] + instruction.a)
+
+
+@jit
 def _copy_vectors(job: Any, instruction: Any, rows: Any) -> None:
     """With one lane: put the vectors in the scratch area, one a row, padded with zeros."""
     count, _, width, span, step, vectors, _ = _unpack(job, instruction)
@@ -161,7 +166,7 @@ def _copy_vectors(job: Any, instruction: Any, rows: Any) -> None:
 def forward_matmul(job: Any, instruction: Any, rows: Any, lanes: int) -> None:
     count, height, width, span, step, vectors, biases = _unpack(job, instruction)
     shared, stride = job.shared, instruction.a_step
-    matrix, out = at(shared, instruction.a), at(rows, instruction.out * lanes)
+    matrix, out = _matrix(job, instruction), at(rows, instruction.out * lanes)
     if lanes == 1:
         for p in range(count):
             for j in range(height):
@@ -191,7 +196,7 @@ def backward_matmul(
     """`used` is the number of lanes that hold examples."""
     count, height, width, span, step, vectors, biases = _unpack(job, instruction)
     mode, counting, stride = task & CAREFUL, job.counting, instruction.a_step
-    matrix, upstream = at(job.shared, instruction.a), at(adjoints, instruction.out * lanes)
+    matrix, upstream = _matrix(job, instruction), at(adjoints, instruction.out * lanes)
     # A row of this gradient may end inside a vector. The scratch rows are padded with zeros, so
     # all that is added beyond its end is zero.
     gradient = at(job.shared_adjoints, instruction.a), counting, stride

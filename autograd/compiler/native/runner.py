@@ -15,7 +15,6 @@ from .interpreter import backward, forward
 from .job import (
     CAREFUL,
     CHECK,
-    CLEAR,
     COMMIT,
     EXAMPLES,
     FOR_INPUTS,
@@ -23,14 +22,13 @@ from .job import (
     LOAD,
     MERGE,
     SETUP,
-    STORAGE,
-    STORAGE_BYTES,
     UNWIND,
     job_type,
 )
 from .matrix import transpose
-from .pointers import FLOAT32S, FLOAT64S, at, view
+from .pointers import at, view
 from .reductions import fill
+from .weights import exchange, sweep
 
 LONE_EXAMPLES = 2  # up to this many run one by one, not in a mostly empty vector
 
@@ -56,45 +54,6 @@ def _load_tile(job: Any, first: int, lanes: int, used: int, example: int, seed: 
         target = at(rows, (width + draw) * lanes)
         for lane in range(lanes):
             target[lane] = random_draw(seed, example + min(lane, used - 1), draw)
-
-
-@jit
-def _copy(target: Any, source: Any, count: int) -> None:
-    for i in range(count):
-        target[i] = source[i]
-
-
-@jit
-def _add(target: Any, source: Any, count: int) -> None:
-    for i in range(count):
-        target[i] += source[i]
-
-
-@jit
-def _exchange_weights(job: Any, low: int, high: int, back: bool) -> None:
-    """Read the weights from `low` to `high` out of their storages, or add to their gradients."""
-    offset = 0
-    for i in range(job.storage_count):
-        storage = view(job.storages + i * STORAGE_BYTES, STORAGE)
-        start, stop = max(low, offset), min(high, offset + storage.cells)
-        address = (storage.grad if back else storage.data) + (start - offset) * storage.cell_bytes
-        if back and storage.cell_bytes == 4:
-            _add(view(address, FLOAT32S), at(job.totals, start), stop - start)
-        elif back:
-            _add(view(address, FLOAT64S), at(job.totals, start), stop - start)
-        elif storage.cell_bytes == 4:
-            _copy(at(job.shared, start), view(address, FLOAT32S), stop - start)
-        else:
-            _copy(at(job.shared, start), view(address, FLOAT64S), stop - start)
-        offset += storage.cells
-
-
-@jit
-def _has_nan(numbers: Any, count: int) -> bool:
-    found = False
-    for i in range(count):
-        found |= numbers[i] != numbers[i]
-    return found
 
 
 @jit
@@ -124,12 +83,10 @@ def run(
     job.failure[0], job.failure[1] = -1, True  # which example, and whether by a bad index
     rows, adjoints = job.rows, job.adjoints
     if task & LOAD:
-        _exchange_weights(job, low, high, False)
+        exchange(job, low, high, False)
     if task & SETUP and not forward(job, 0, job.shared_steps, job.shared, 1, 1, VECTOR):
         job.failure[0] = 0
         return math.nan
-    if task & CLEAR:
-        fill(job.shared_adjoints, job.shared_size, 0.0)
 
     mean = 0.0
     while task & EXAMPLES and first < stop:
@@ -158,16 +115,13 @@ def run(
             _save_results(job, task, first, lanes, used)
         first += used
 
-    if task & MERGE:
-        for thread in range(1, threads):
-            _add(at(job.totals, low), at(job.totals, thread * job.shared_size + low), high - low)
     if task & UNWIND:
         backward(job, 0, job.shared_steps, (job.shared, job.totals), 1, 1, VECTOR, task)
-    weights = min(high, job.weight_count) - low
-    if task & CHECK and not task & CAREFUL and _has_nan(at(job.totals, low), weights):
+    steps = task & (MERGE if task & CAREFUL else MERGE | CHECK)
+    if steps and not sweep(job, steps, low, high, threads):
         return math.nan
     if task & COMMIT:
-        _exchange_weights(job, low, high, True)
+        sweep(job, task & COMMIT, low, high, threads)
     return mean
 
 
