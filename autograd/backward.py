@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from . import floats
+from .ops import OPS
+from .undo import undone_on_error
 
 if TYPE_CHECKING:
     from .value import Value
@@ -23,14 +25,15 @@ if TYPE_CHECKING:
 Pending: TypeAlias = defaultdict[Any, list[Any]]
 
 by_creation = attrgetter("_order")
+_BUILT_IN = {*OPS.values(), "vector"}
 
 
 def backward(root: Value) -> None:
     require_finite(root)
-    nodes = _reset_inner_nodes(root)  # leaves add up over passes, inner nodes start afresh
+    nodes, may_fail = _reset_inner_nodes(root)  # leaves add up over passes, the rest start afresh
     root._grad += 1.0
     pending: Pending = defaultdict(list)
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), undone_on_error(nodes if may_fail else []):
         for node in reversed(nodes):
             if node._wide:
                 node._pass_back(pending)
@@ -51,12 +54,12 @@ def backward(root: Value) -> None:
                 node._second._grad += upstream * second_local
 
 
-def _reset_inner_nodes(root: Value) -> list[Any]:
-    """`inner_nodes`, with each one's gradient set to zero.
+def _reset_inner_nodes(root: Value) -> tuple[list[Any], bool]:
+    """`inner_nodes`, with each one's gradient set to zero, and whether one is a user's op.
 
     This zero is a new object, so holding it also marks a node as seen, at half the cost of a set.
     """
-    nodes, zero = [], float("0")
+    nodes, wide_ops, zero = [], set(), float("0")
     stack: list[Any] = [root]
     while stack:
         node = stack.pop()
@@ -65,11 +68,12 @@ def _reset_inner_nodes(root: Value) -> list[Any]:
             nodes.append(node)
             if node._wide:
                 stack += node._sources()
+                wide_ops.add(node.op)
             else:
                 stack.append(node._first)
                 node = node._second
     nodes.sort(key=by_creation)
-    return nodes
+    return nodes, not wide_ops <= _BUILT_IN
 
 
 def inner_nodes(roots: Iterable[Value]) -> list[Any]:

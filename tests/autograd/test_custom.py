@@ -105,3 +105,14 @@ def test_a_rule_may_not_hide_a_weight_that_would_get_no_gradient(use, engine):
     }[use]
     with pytest.raises((ValueError, ag.TraceError), match="pass it as an input"):
         engine.gradients(ag.define_op("scale", forward, lambda x, y: (2,)), 1)
+
+
+def test_a_derivative_that_raises_changes_no_gradient():
+    broken = ag.define_op("broken", lambda x: x * x, lambda x, y: 2 * x)
+    a, b, block = Value(1.0), Value(2.0), ag.parameters([3.0, 4.0])
+    a.grad, block.grad = 0.1, [0.2, 0.3]
+    # The pass meets the newest nodes first, so all the leaves get a share before the op fails.
+    loss = broken(a) + ag.dot(block, [a, b]) + block[0] * b + ag.sum([a, b])
+    with pytest.raises(TypeError, match="tuple"):
+        loss.backward()
+    assert (a.grad, b.grad, block.grad.tolist()) == (0.1, 0, [0.2, 0.3])
