@@ -22,7 +22,9 @@ from ..functions import row_length
 from ..ops import Op
 from ..value import Constant, Value, as_value, next_order, unary
 from .graph import DETACH, INPUT, UNIFORM, Graph
-from .writing import Column, Pick, Recording
+from .picks import Column, Pick
+from .recording import Recording
+from .writing import write
 
 MAX_NODES = 2_000_000
 CURES = (
@@ -44,7 +46,7 @@ def trace(fn: Callable[..., Any], shapes: Sequence[tuple[int, ...]]) -> Graph:
                 "draw random numbers with ag.uniform(), keep a number that must change in a "
                 "Value, and make weights and define ops outside the function",
             )
-    return recording.graph()
+    return write(recording)
 
 
 def _random_state() -> bytes:

@@ -101,3 +101,28 @@ def test_two_draws_are_never_merged():
     noisy = ag.define_op("noisy", lambda x: x + ag.uniform(), lambda x, y: (1,))
     draws = ag.compile(lambda x: [ag.uniform(), ag.uniform(), noisy(x), noisy(x)])([0.0])
     assert len(set(draws[0])) == 4
+
+
+@pytest.mark.parametrize(
+    ("fn", "instruction"),
+    [
+        (lambda x: x[0] * x[1] + x[2], "multiply_add r[0] r[1] r[2]"),
+        (lambda x: x[2] + x[0] * x[1], "multiply_add r[0] r[1] r[2]"),
+        (lambda x: x[2] - x[0] * x[1], "multiply_subtract r[0] r[1] r[2]"),
+        (lambda x: x[0] * x[1] + x[2] * x[3], "add_products r[0] r[1] r[2] r[3]"),
+        (lambda x: x[0] + x[1] + x[2] + x[3], "sum r[0:4]"),
+        (lambda x: ag.sum(x[:2]), "+ r[0] r[1]"),
+        (lambda x: x[1] ** 2, "* r[1] r[1]"),
+    ],
+)
+def test_short_expressions_become_one_instruction(fn, instruction):
+    *_, inputs, only, _ = listing(fn, [4]).splitlines()
+    assert inputs.endswith("inputs") and only.endswith(f" = {instruction}")
+
+
+def test_ops_on_a_convolutions_results_are_one_instruction_each():
+    kernels = ag.parameters(np.ones((3, 4)))
+    text = listing(
+        lambda x: [ag.dot(w, x[i : i + 4]).tanh().exp() for w in kernels for i in range(9)], [12]
+    )
+    assert text.count("tanh") == text.count("exp") == 1
