@@ -46,18 +46,16 @@ class Batch:
         self.staged = machine.staged(size)
 
         # Each extra thread has its own gradients, which cost a pass over the weights to add up.
-        weight_bytes = machine.shared_size * machine.dtype.itemsize
-        price = THREAD_CYCLES + (weight_bytes / 3 if self.task == FOR_WEIGHTS else 0)
+        visited = machine.visited_bytes(self.count)
+        price = THREAD_CYCLES + (visited / 3 if self.task == FOR_WEIGHTS else 0)
         work = size * machine.cycles * (3 if self.task else 1)
         pieces = cut(size, int(work / price), machine.vector)
         self.jobs = machine.jobs(threads := len(pieces))
         self.by_examples = self._shares(pieces, [(0, machine.shared_size)] * threads)
         self.alone = self._shares([(0, size)], [(0, machine.shared_size)])
-        # Weights that fit in one core's cache are best left there, unless others need them anyway.
-        helpful = threads if weight_bytes < LARGE_WEIGHTS else THREADS
-        rows = cut(machine.shared_size, min(helpful, weight_bytes // THREAD_BYTES), PAGE)
+        rows = cut(machine.shared_size, _cores_for(visited, threads), PAGE)
         self.by_weights = self._shares([(0, 0)] * len(rows), rows)
-        self.spreads_weights = len(rows) > 1
+        self.spreads_weights = _cores_for(machine.shared_size * machine.dtype.itemsize, threads) > 1
         rest = self.count % machine.chunk
         last = [(min(start, rest), min(stop, rest)) for start, stop in pieces]
         self.last_chunk = self._shares(last, [(0, 0)] * threads) if rest < self.count else None
@@ -162,3 +160,8 @@ class Batch:
             target = out[start : start + self.size]
             target[:] = self.machine.results[: target.size].reshape(target.shape)
         return mean
+
+
+def _cores_for(weight_bytes: int, busy: int) -> int:
+    """Weights that fit in one core's cache are best left there, unless others need them anyway."""
+    return min(busy if weight_bytes < LARGE_WEIGHTS else THREADS, weight_bytes // THREAD_BYTES)

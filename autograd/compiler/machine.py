@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..storage import aligned_zeros
 from .native import runner
 from .native.emit import VECTOR_BYTES, blas_address
-from .native.job import JOB
+from .native.job import JOB, PAGE
 from .native.threads import THREADS
 from .placement import Placement
 from .plan import DOT, MATMUL, PADDING, SUM, TAKE, TAKE_SHARED, Plan, padded
@@ -98,6 +98,12 @@ class Machine:
         products = (count * steps["b_step"] * steps["c_step"])[code == MATMUL].sum()
         terms = (count * steps["a_step"])[(code >= SUM) & (code <= DOT)].sum()
         return float(4 * self.plan.each.size + products / 2 + terms) / self.vector
+
+    def visited_bytes(self, examples: int) -> int:
+        """About how much of the totals a backward pass uses, if each pick is on its own page."""
+        picks = np.count_nonzero(self.plan.each.instructions["code"] == TAKE_SHARED)
+        pages = int(np.count_nonzero(self._memory["pages"]) + examples * picks)
+        return min(pages * PAGE, self.shared_size) * self.dtype.itemsize
 
     def _new_job(self) -> Job:
         plan = self.plan

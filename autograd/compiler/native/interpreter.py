@@ -45,15 +45,17 @@ def _take(job: Any, step: Any, rows: Any, adjoints: Any, lanes: int, used: int, 
         if not (0 <= index < step.b_step and index == np.floor(index)):
             failed, index = min(failed, lane), 0
         offset = offsets[int(index)]
-        for j in range(step.count):
-            item = bases[j] + offset if shared else (bases[j] + offset) * lanes + lane
-            out = (step.out + j) * lanes + lane
-            if back:
-                item_adjoints[item] += adjoints[out]
-                if shared and not job.pages[item // PAGE]:
-                    job.pages[item // PAGE] = PICKED
-            else:
-                rows[out] = items[item]
+        first, spacing = (offset, 1) if shared else (offset * lanes + lane, lanes)
+        out = step.out * lanes + lane
+        if back:
+            for j in range(step.count):
+                item_adjoints[first + bases[j] * spacing] += adjoints[out + j * lanes]
+            for j in range(step.count if shared else 0):
+                if not job.pages[(first + bases[j]) // PAGE]:
+                    job.pages[(first + bases[j]) // PAGE] = PICKED
+        else:
+            for j in range(step.count):
+                rows[out + j * lanes] = items[first + bases[j] * spacing]
     return failed
 
 

@@ -20,7 +20,7 @@ UNWIND = 128  # go back through the first stage
 CHECK = 256  # stop here if a gradient is nan
 COMMIT = 512  # move the totals to each `.grad`
 
-PAGE, PICKED = 128, -1  # rows in a page of the totals, and the mark of one (see weights.py)
+PAGE, PICKED = 64, -1  # rows in a page of the totals, and the mark of one (see weights.py)
 
 FLOAT_ARRAYS = (
     "shared",

@@ -59,19 +59,22 @@ def exchange(job: Any, low: int, high: int, back: bool) -> None:
 @jit
 def sweep(job: Any, steps: int, low: int, high: int, threads: int) -> bool:
     """MERGE, CHECK or COMMIT the used pages from row `low` to `high`. False if CHECK met a nan."""
-    while low < high:
-        pages = job.pages[low // PAGE]
-        stop = min(low + max(pages, 1) * PAGE, high)
-        if pages:
-            totals, weights = at(job.totals, low), max(min(stop, job.weight_count) - low, 0)
-            for thread in range(1, threads if steps & MERGE else 1):
-                _move(totals, at(totals, thread * job.shared_size), stop - low)
-            if steps & CHECK and _has_nan(totals, weights):
-                return False
-            if steps & COMMIT:
-                exchange(job, low, stop, True)
-                fill(at(totals, weights), stop - low - weights, 0.0)
-                if pages == PICKED:
-                    job.pages[low // PAGE] = 0
-        low = stop
+    page, end = low // PAGE, (high + PAGE - 1) // PAGE
+    while page < end:
+        count = job.pages[page]
+        if not count:
+            page += 1
+            continue
+        start, stop = page * PAGE, min((page + abs(count)) * PAGE, high)
+        totals, weights = at(job.totals, start), max(min(stop, job.weight_count) - start, 0)
+        for thread in range(1, threads if steps & MERGE else 1):
+            _move(totals, at(totals, thread * job.shared_size), stop - start)
+        if steps & CHECK and _has_nan(totals, weights):
+            return False
+        if steps & COMMIT:
+            exchange(job, start, stop, True)
+            fill(at(totals, weights), stop - start - weights, 0.0)
+            if count == PICKED:
+                job.pages[page] = 0
+        page += abs(count)
     return True
