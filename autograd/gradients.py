@@ -149,7 +149,8 @@ def _local_graphs(node: Value) -> Iterable[Any]:
 
 
 def _as_it_was(value: Value, number: float) -> Value:
-    if value._data.hex() == number.hex():  # unlike ==, this holds for nan
+    # Unlike ==, hex holds for nan. Traced code changes no number, and those it holds mean nothing.
+    if value._data.hex() == number.hex() or is_tracing():
         return value
     earlier = unary(ops.EARLIER, value)
     earlier._data = earlier._first_data = number

@@ -90,7 +90,8 @@ class _Grouper:
             out = self.copies[new] = self.plan.each.allocate(len(new)) + np.arange(len(new))
             flags = np.where(np.isin(new, self.plan.constants[0]), 0, TO_WEIGHTS)
             at, counts, steps = _runs(new[:, None], flags)
-            self.plan.each.add(-1, SPREAD, flags[at], counts, out[at], new[at], *steps.T)
+            due = -1  # before all else
+            self.plan.each.add(due, SPREAD, flags[at], counts, out[at], new[at], *steps.T)
         return self.copies[rows]
 
     def _vectors(self, stage: Stage, vectors: Array) -> Array:
@@ -224,7 +225,8 @@ class _Grouper:
         """The start of these rows of the first stage, or of a copy if they are not in a row."""
         if (np.diff(rows) == 1).all():
             return int(rows[0])
-        out, due = self.plan.shared.allocate(len(rows)), rows.max() + 0.5
+        out = self.plan.shared.allocate(len(rows))
+        due = rows.max() + 0.5  # straight after the instruction that writes the last of them
         at, counts, steps = _runs(rows[:, None], np.zeros_like(rows))
         self.plan.shared.add(due, CODES[COPY], TO_WEIGHTS, counts, out + at, rows[at], *steps.T)
         return out

@@ -59,7 +59,11 @@ class Stage:
         return self.size - count
 
     def add(self, due: Any, code: Any, flags: Any, count: Any, out: Any, *operands: Any) -> None:
-        """One instruction or, given arrays, many. They run in order of `due`, then of adding."""
+        """One instruction or, given arrays, many.
+
+        Instructions run in order of `due`, and then of adding. Nodes get their rows in the order
+        that they must run, so an instruction is due at the first row of the nodes that it computes.
+        """
         fields = _BLANK[None].repeat(np.size(out), axis=0)
         for column, field in enumerate((code, flags, count, out, *operands)):
             fields[:, column] = field

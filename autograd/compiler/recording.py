@@ -42,6 +42,7 @@ class Recording:
         found: dict[Any, int] = {None: -1}
         kinds, orders, ends, sources = self.ops, self.orders, self.ends, self.sources
         start, plain, vector = tracer.start, self.plain, Vector.op
+        greater, at_least = ops.GREATER, ops.AT_LEAST
         for value in queue:  # which grows meanwhile
             if value in found:
                 sources.append(found[value])
@@ -59,6 +60,13 @@ class Recording:
             # A node with no scope was made by another thread, where reading is not guarded.
             elif (order := value._order) < start or value.scope is None:
                 raise _from_outside(tracer, value)
+            elif op is greater or op is at_least:
+                # Python runs a > b as b < a if b's class derives from a's, as it does once any
+                # thread has stored b. So both are written down as the second.
+                op = ops.LESS if op is greater else ops.AT_MOST
+                sides = (value._second, value._second_data), (value._first, value._first_data)
+                queue += [source for source, _ in sides]
+                plain += [number for source, number in sides if source is None]
             elif not value._wide:
                 queue.append(first := value._first)
                 if first is None:

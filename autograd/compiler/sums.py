@@ -128,7 +128,7 @@ def fuse_products(graph: Graph) -> Graph:
     edit.replace(
         adds[both], ADD_PRODUCTS, Lists.across(*factors(left[both]), *factors(right[both]))
     )
-    product, other = _better_first(~free, left[one], right[one])
+    product, other = np.where(free[left], (left, right), (right, left))[:, one]
     edit.replace(adds[one], MULTIPLY_ADD, Lists.across(*factors(product), other))
 
     subtracts = graph.find(SUBTRACT)

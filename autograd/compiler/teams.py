@@ -1,7 +1,7 @@
 """Which nodes of a Graph can run together as a team, and in what order the teams run.
 
 Nodes at the same depth cannot depend on each other. Among them, dots that share weights or
-inputs form a matrix product, and the other nodes that have the same op and size form a team.
+inputs form a matrix product, and other nodes with the same op, size and index form a team.
 """
 
 from collections import defaultdict
@@ -27,16 +27,22 @@ class Teams:
         self.depth = walks.highest(graph, depths, ~graph.are(VECTOR)[inputs.owners])
         self.shared = self.depth < 0
 
-        # A vector's size is its length, and so is a dot's. Picks go together by their index.
+        # A node's size is its number of inputs; that of weights or of a dot, the vector's length.
         self.size = inputs.lengths.copy()
         weights, dots, picks = map(graph.find, (WEIGHTS, DOT, PICK))
         self.size[weights] = graph.ranges[graph.details[weights], 2]
         self.size[dots] = self.size[inputs.table(dots, 1)[:, 0]]
-        self.size[picks] = inputs.table(picks, 2)[:, 1]
 
+        # Leaves of one kind count as a team too, with a leader that is no node.
         computes = ~graph.are(INPUT, CONSTANT, UNIFORM, WEIGHT, WEIGHTS, VECTOR)
         self.leader = np.where(computes, np.arange(len(graph)), -1 - graph.codes)
+        # Members stand in the order of their `place`. Picks from one table stand together.
         place = np.where(graph.are(INPUT, UNIFORM, WEIGHT), graph.details, np.arange(len(graph)))
+        place[weights] = len(graph) + graph.ranges[graph.details[weights], 0]
+        index = np.zeros(len(graph), np.int64)
+        items, index[picks] = inputs.table(picks, 2).T
+        place[picks] = place[items]
+
         self.plain = computes.copy()  # neither part of a matrix product nor a long sum
         self.matmuls = self._find_matmuls(dots)
         for members in self.matmuls:
@@ -44,15 +50,17 @@ class Teams:
             place[members.ravel()] = np.arange(members.size)
         long = self.plain & self.shared & graph.are(SUM, DOT) & (self.size >= LONG_SUM)
         self.long_sums, self.plain = long.nonzero()[0], self.plain & ~long
-        nodes, starts = _sorted(self.plain.nonzero()[0], self.depth, graph.codes, self.size)
+        nodes, starts = _sorted(self.plain.nonzero()[0], self.depth, graph.codes, self.size, index)
         self.leader[nodes] = nodes[starts].repeat(np.diff(starts, append=len(nodes)))
+        self.order = self._in_order(computes.nonzero()[0], place)
 
-        # An op with one input follows its input's order, so that it reads neighbouring rows.
+    def _in_order(self, nodes: Array, place: Array) -> Array:
+        """An op with one input follows its input's order, so that it reads neighbouring rows."""
+        graph, inputs = self.graph, self.graph.inputs
         parent, unary = np.arange(len(graph)), graph.elementwise & (inputs.lengths == 1)
         parent[unary] = inputs.items[inputs.starts[unary]]
-        origin = follow(parent)
-        keys = self.depth, self.leader, self.leader[parent], self.leader[origin], place[origin]
-        self.order, _ = _sorted(computes.nonzero()[0], *keys)
+        origin, leader = follow(parent), self.leader
+        return _sorted(nodes, self.depth, leader, leader[parent], leader[origin], place[origin])[0]
 
     def _find_matmuls(self, dots: Array) -> list[Array]:
         """Tables of dots, with a row for each vector and a column for each row of the matrix."""

@@ -41,7 +41,7 @@ INTEGERS = (
 JOB = (*FLOAT_ARRAYS, *INTEGER_ARRAYS, *INTEGERS, "shifts")
 
 INSTRUCTION = Struct("Instruction", dict.fromkeys(FIELDS, types.int64), 4)
-_STORAGE_FIELDS = "data", "grad", "cells", "cell_bytes", "in_place"
+_STORAGE_FIELDS = "data", "grad", "start", "stop", "cell_bytes", "in_place"
 STORAGE = Struct("Storage", dict.fromkeys(_STORAGE_FIELDS, types.int64), 8)
 INSTRUCTION_BYTES, STORAGE_BYTES = INSTRUCTION.size, STORAGE.size
 

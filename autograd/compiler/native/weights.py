@@ -38,12 +38,20 @@ def _has_nan(numbers: Any, count: int) -> bool:
 @jit
 def exchange(job: Any, low: int, high: int, back: bool) -> None:
     """Read the weights from `low` to `high` out of their storages, or add to their gradients."""
-    offset = 0
-    for i in range(job.storage_count):
+    first, last = 0, job.storage_count
+    while first < last:  # bisect for the storage that holds `low`, as there may be thousands
+        middle = (first + last) // 2
+        if view(job.storages + middle * STORAGE_BYTES, STORAGE).stop <= low:
+            first = middle + 1
+        else:
+            last = middle
+    for i in range(first, job.storage_count):
         storage = view(job.storages + i * STORAGE_BYTES, STORAGE)
-        start, stop = max(low, offset), min(high, offset + storage.cells)
-        address = (storage.grad if back else storage.data) + (start - offset) * storage.cell_bytes
-        offset += storage.cells
+        if storage.start >= high:
+            break
+        start, stop = max(low, storage.start), min(high, storage.stop)
+        address = storage.grad if back else storage.data
+        address += (start - storage.start) * storage.cell_bytes
         if back and storage.cell_bytes == 4:
             _move(view(address, FLOAT32S), at(job.totals, start), stop - start)
         elif back:

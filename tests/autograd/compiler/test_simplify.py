@@ -126,3 +126,9 @@ def test_ops_on_a_convolutions_results_are_one_instruction_each():
         lambda x: [ag.dot(w, x[i : i + 4]).tanh().exp() for w in kernels for i in range(9)], [12]
     )
     assert text.count("tanh") == text.count("exp") == 1
+
+
+def test_picks_that_alternate_between_two_tables_are_one_instruction_for_each():
+    A, B = ag.parameters(np.ones((9, 20))), ag.parameters(np.ones((9, 20)))
+    text = listing(lambda k: [ag.take(a, k) * ag.take(b, k) for a, b in zip(A, B, strict=True)], [])
+    assert text.count("take") == 2

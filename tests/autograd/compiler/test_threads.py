@@ -98,3 +98,17 @@ def test_one_example_gets_its_gradient_when_threads_share_only_the_weights():
         assert table.grad[row].tolist() == [2, 3]
     assert table.grad.sum() == 10
     assert program(np.zeros(0)).shape == (0,)
+
+
+@pytest.mark.parametrize("compare", ["t < x", "x > t", "t <= x", "x >= t"])
+def test_a_leaf_that_another_thread_stores_meanwhile_does_not_make_two_traces_differ(compare, pool):
+    """Storing changes the leaf's class, and so whose operator Python tries first."""
+    threshold = Value(1.0)
+    above = eval(f"lambda x: {compare}", {"t": threshold})
+
+    def fn(x):
+        result = above(x)
+        pool.submit(ag.store, [threshold]).result()
+        return result
+
+    assert ag.compile(fn)([0, 2]).tolist() == [0, 1]

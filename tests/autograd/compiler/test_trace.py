@@ -196,3 +196,16 @@ def test_an_eager_graph_that_dies_between_the_two_traces_does_not_make_them_diff
         return result
 
     assert ag.compile(fn)([[0, 0]]) == 3
+
+
+def test_a_gradient_inside_a_trace_ignores_an_eager_graph_with_older_weights():
+    w = ag.parameters([1.0, 2.0])
+    earlier = [ag.dot(w, [1, 1])]
+    w.data = [10, 20]
+
+    def fn(x):
+        slopes = ag.grad(ag.dot(w, x).sin(), x, create_graph=True)
+        earlier.clear()
+        return slopes[0]
+
+    assert ag.compile(fn)([[1, 1]]) == pytest.approx(10 * math.cos(30))
