@@ -18,10 +18,12 @@ import nn
 import viz
 
 from . import graphs
-from .contest import LEARNING_RATE, OURS, Workload
+from .contest import LEARNING_RATE, OURS, Contestant, Workload
 from .tables import duration, megabytes, times
-from .timing import in_fresh_process, peak_memory, timed
+from .timing import in_fresh_process, peak_memory, race, timed
 from .workloads import WORKLOADS
+
+CHAINS = 100_000, 1_000_000  # ops
 
 
 class Finding(NamedTuple):
@@ -88,16 +90,23 @@ def node_memory(rounds: int, with_peers: bool) -> Iterator[Finding]:
         yield Finding(what, f"{size:.0f} bytes", "220 bytes", size <= 220)
 
 
-def chain_seconds(ops: int) -> float:
+def run_chain(ops: int) -> float:
     return timed(lambda: graphs.chain(ops)[0].backward())[0]
 
 
+def race_chains(rounds: int) -> list[float]:
+    chains = [Contestant(partial(run_chain, ops)) for ops in CHAINS]
+    return race(chains, rounds)
+
+
 def long_chain(rounds: int, with_peers: bool) -> Iterator[Finding]:
-    measures = (partial(in_fresh_process, chain_seconds, ops) for ops in (100_000, 1_000_000))
-    short, long = alternating(rounds, *measures)
+    """Timed like a workload, in a loop. Full collections weigh more in a process's first chain."""
+    short, long = in_fresh_process(race_chains, rounds)
+    firsts = alternating(rounds, *(partial(in_fresh_process, run_chain, ops) for ops in CHAINS))
     yield Finding(
         "Eager chain of 1,000,000 ops, forward and backward",
-        f"{duration(long)}, {times(long / short)} the {duration(short)} of 100,000",
+        f"{duration(long)}, {times(long / short)} the {duration(short)} of 100,000 "
+        f"({times(firsts[1] / firsts[0])} for a process's first chain)",
         "15×",
         long <= 15 * short,
     )
