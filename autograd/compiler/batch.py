@@ -22,9 +22,12 @@ from .native.job import (
     UNWIND,
 )
 from .native.threads import THREAD_BYTES, THREADS, Shares, cut, weights_are_spread
+from .plan import PADDING
 
 THREAD_CYCLES = 15_000  # the work that pays for one more thread
 LARGE_WEIGHTS = 1_000_000  # bytes
+LARGE_BATCH = 30_000  # bytes; from here, the first argument is worth reading in place
+WIDE_EXAMPLE = 8 * PADDING  # bytes; it must have this many, to be read in whole vectors
 LONG_RUN = 16_384  # examples whose gradients are added up in the program's own precision
 TASKS = {"forward": 0, "backward": FOR_WEIGHTS, "input_gradients": FOR_INPUTS}
 
@@ -44,6 +47,11 @@ class Batch:
         self.long_run = math.ceil(LONG_RUN / machine.chunk) * machine.chunk
         self.narrows = any(a.dtype.kind == "f" and a.dtype > machine.dtype for a in arrays)
         self.staged = machine.staged(size)
+        self.lends = any(
+            first.dtype == machine.dtype
+            and first.nbytes >= max(LARGE_BATCH, self.count * WIDE_EXAMPLE)
+            for first in arrays[:1]
+        )
 
         # Each extra thread has its own gradients, which cost a pass over the weights to add up.
         visited = machine.visited_bytes(self.count)
@@ -143,6 +151,8 @@ class Batch:
     def _run_chunk(
         self, shares: Shares, staged: Arrays, chunk: Arrays, common: tuple[int, ...], out: Any
     ) -> float:
+        if self.machine.lend(chunk[0] if self.lends else None):
+            staged, chunk = staged[1:], chunk[1:]
         if self.narrows:
             with np.errstate(over="ignore"):
                 for target, array in zip(staged, chunk, strict=True):

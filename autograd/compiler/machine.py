@@ -74,6 +74,7 @@ class Machine:
             "storages": placement.storages,
             "shifts": placement.shifts,
             "pages": placement.pages,
+            "unstaged": np.zeros(2, np.int64),
             "shared": shared,
             "totals": aligned_zeros(THREADS * self.shared_size, dtype),  # each thread's gradients
             "staged": aligned_zeros(self.chunk * plan.input_rows, dtype).reshape(self.chunk, -1),
@@ -83,6 +84,8 @@ class Machine:
         self.totals = self._memory["totals"].reshape(THREADS, -1)
         self.is_clean = True  # whether the totals are all zero
         self.results = self._memory["results"]
+        self._unstaged = self._memory["unstaged"].data
+        self._staged_address = self._memory["staged"].ctypes.data
 
     def _choose_tile(self, matmuls: set[tuple[int, ...]]) -> int:
         """Lanes in a tile. A large matrix is read once for each tile, so it asks for more."""
@@ -148,3 +151,12 @@ class Machine:
             views.append(columns.reshape(count, *shape))
             column += math.prod(shape)
         return views
+
+    def lend(self, array: NDArray[Any] | None) -> bool:
+        """Have the next run read its first argument where it is. Returns whether it can."""
+        if array is None or not (array.flags.c_contiguous and array.flags.aligned):
+            self._unstaged[1] = 0
+            return False
+        self._unstaged[0] = (array.ctypes.data - self._staged_address) // array.itemsize
+        self._unstaged[1] = array.size // len(array)
+        return True

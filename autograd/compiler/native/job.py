@@ -38,7 +38,8 @@ INTEGERS = (
     "shared_steps", "steps", "output_count", "storage_count", "weight_count", "shared_size",
     "input_count", "input_rows", "draw_count", "row_count", "tile", "scratch_size",
 )  # fmt: skip
-JOB = (*FLOAT_ARRAYS, *INTEGER_ARRAYS, *INTEGERS, "shifts")
+DISTANCE_ARRAYS = ("shifts", "unstaged")  # in floats, to arrays that belong to others
+JOB = FLOAT_ARRAYS + INTEGER_ARRAYS + INTEGERS + DISTANCE_ARRAYS
 
 INSTRUCTION = Struct("Instruction", dict.fromkeys(FIELDS, types.int64), 4)
 _STORAGE_FIELDS = "data", "grad", "start", "stop", "cell_bytes", "in_place"
@@ -49,4 +50,4 @@ INSTRUCTION_BYTES, STORAGE_BYTES = INSTRUCTION.size, STORAGE.size
 def job_type(number: Any) -> Struct:
     fields = dict.fromkeys(FLOAT_ARRAYS, types.CPointer(number))
     fields |= dict.fromkeys(INTEGER_ARRAYS, INT32S) | dict.fromkeys(INTEGERS, types.int64)
-    return Struct(f"Job[{number}]", fields | {"shifts": INT64S}, 8)
+    return Struct(f"Job[{number}]", fields | dict.fromkeys(DISTANCE_ARRAYS, INT64S), 8)

@@ -9,6 +9,7 @@ import numpy as np
 from numba import types
 
 from .. import rebuild
+from ..plan import PADDING
 from .compiling import EntryPoint, entry_point, jit
 from .emit import VECTOR_BYTES
 from .interpreter import backward, forward
@@ -40,16 +41,28 @@ random_draw = jit(rebuild.random_draw)
 
 
 @jit
+def _transpose_columns(job: Any, table: Any, width: int, lanes: int, start: int, stop: int) -> None:
+    source = at(table, start), job.examples, width
+    transpose(at(job.rows, start * lanes), lanes, source, lanes, stop - start)
+
+
+@jit
 def _load_tile(job: Any, first: int, lanes: int, used: int, example: int, seed: int) -> None:
     """Turn examples into lanes. Spare lanes repeat the last example, and get no gradient."""
     rows, staged, width = job.rows, job.staged, job.input_rows
+    # The first `own` numbers of each example may not be staged, but still in the caller's array.
+    unstaged, own = at(staged, job.unstaged[0]), job.unstaged[1]
     if lanes == 1:
         for row in range(width):
-            rows[row] = staged[first * width + row]
+            rows[row] = unstaged[first * own + row] if row < own else staged[first * width + row]
     else:
         for lane in range(lanes):
             job.examples[lane] = first + min(lane, used - 1)
-        transpose(rows, lanes, (staged, job.examples, width), lanes, width)
+        whole = own & -PADDING
+        _transpose_columns(job, staged, width, lanes, whole, width)
+        _transpose_columns(job, unstaged, own, lanes, 0, whole)
+        if own > whole:  # this square overlaps the one before, so as not to read past the array
+            _transpose_columns(job, unstaged, own, lanes, own - PADDING, own)
     for draw in range(job.draw_count):
         target = at(rows, (width + draw) * lanes)
         for lane in range(lanes):

@@ -1,4 +1,4 @@
-"""Weights read in place, and gradients visited only where picked, give eager code's results."""
+"""Reading weights and batches in place, and visiting only picked gradients, change no result."""
 
 import math
 
@@ -102,3 +102,22 @@ def test_a_pass_that_is_redone_with_care_counts_a_picked_row_once():
     assert ag.compile(loss).backward([100, 200] * 8, [math.inf] * 16) == WIDTH
     assert table.grad[[100, 200]].tolist() == [[0.5] * WIDTH] * 2 and table.grad.sum() == WIDTH
     assert not W.grad.any()
+
+
+def misaligned(X):
+    return np.frombuffer(b"\0" + X.tobytes(), X.dtype, offset=1).reshape(X.shape)
+
+
+@pytest.mark.parametrize("width", [32, 37, 1001])
+@pytest.mark.parametrize("count", [129, 258, 9001])  # a lone last example, and several chunks
+def test_a_large_batch_gives_the_same_results_in_place_as_copied(width, count, dtype):
+    rng = np.random.default_rng(0)
+    w = ag.parameters(rng.integers(-9, 9, width).astype(dtype))
+    program = ag.compile(lambda x, y: ag.dot(w, x) * y)
+    # Whole numbers, so that the results are exact. Each batch differs from the one before.
+    for layout in np.array, np.asfortranarray, np.array, misaligned, lambda X: X[::-1].copy()[::-1]:
+        X, y = rng.integers(-9, 9, (count, width)).astype(dtype), rng.integers(-9, 9, count)
+        np.testing.assert_array_equal(program(layout(X), y), X @ w.data * y)
+        w.grad = 0
+        program.backward(layout(X), y)
+        np.testing.assert_allclose(w.grad, y @ X / count, atol=1e-3)
